@@ -1,7 +1,7 @@
 /* baton-bench: the time of a whole training step (forward, loss, backward, update), or of an evaluation. */
 #include "workloads.h"
 
-#include "common/flags.h"
+#include "apps/common/flags.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "workloads.h"
 
-#include "common/networks.h"
+#include "apps/common/networks.h"
 
 static const baton_shape digit = {3, {1, 28, 28}}, picture = {3, {3, 32, 32}};
 

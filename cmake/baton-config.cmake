@@ -2,10 +2,12 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_package(ZLIB QUIET)
+find_package(Iconv QUIET)
 find_package(PkgConfig QUIET)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(BATON_OPENBLAS QUIET IMPORTED_TARGET openblas)
   pkg_check_modules(BATON_JANSSON QUIET IMPORTED_TARGET jansson)
+  pkg_check_modules(BATON_UTF8PROC QUIET IMPORTED_TARGET libutf8proc)
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/baton-targets.cmake)
 

@@ -9,4 +9,6 @@ find_package(PkgConfig REQUIRED)
 # The prefix keeps these results apart from those of a parent project, which shares the cache.
 pkg_check_modules(BATON_OPENBLAS REQUIRED IMPORTED_TARGET openblas)
 pkg_check_modules(BATON_JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(BATON_UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+find_package(Iconv REQUIRED)
 include(cmake/stb.cmake)

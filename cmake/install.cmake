@@ -18,7 +18,7 @@ install(FILES cmake/baton-config.cmake ${PROJECT_BINARY_DIR}/baton-config-versio
 
 # baton.pc finds its folders from its own place, so the prefix can move.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-set(pc_private ${BATON_OPENBLAS_LDFLAGS} ${BATON_JANSSON_LDFLAGS})
+set(pc_private ${BATON_OPENBLAS_LDFLAGS} ${BATON_JANSSON_LDFLAGS} ${BATON_UTF8PROC_LDFLAGS})
 list(JOIN pc_private " " pc_private)
 configure_file(cmake/baton.pc.in baton.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/baton.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -17,7 +17,7 @@ function(baton_kernels isa lanes)
   set(core_objects ${core_objects} $<TARGET_OBJECTS:baton_${isa}> PARENT_SCOPE)
 endfunction()
 
-baton_objects(baton_core_objects base kernels autograd ops nn optim)
+baton_objects(baton_core_objects base kernels autograd ops ops/norm ops/fast nn nn/layers nn/run optim team)
 target_link_libraries(baton_core_objects PRIVATE PkgConfig::BATON_OPENBLAS)
 set(core_objects $<TARGET_OBJECTS:baton_core_objects>)
 baton_kernels(baseline 4)
@@ -27,12 +27,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
 endif()
 set(core_links PkgConfig::BATON_OPENBLAS Threads::Threads m ${CMAKE_DL_LIBS})
 
-baton_objects(baton_outer_objects io data report train)
-target_link_libraries(baton_outer_objects PRIVATE PkgConfig::BATON_JANSSON ZLIB::ZLIB)
+baton_objects(baton_outer_objects io io/model io/export data data/binary data/pictures data/tables report evaluate
+              statistics train)
+target_link_libraries(baton_outer_objects PRIVATE PkgConfig::BATON_JANSSON PkgConfig::BATON_UTF8PROC Iconv::Iconv ZLIB::ZLIB)
 target_include_directories(baton_outer_objects SYSTEM PRIVATE ${BATON_STB_INCLUDE_DIR})
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/data/stb.c PROPERTIES COMPILE_OPTIONS -w) # not our warnings
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/data/pictures/stb.c PROPERTIES COMPILE_OPTIONS -w) # not our warnings
 set(all_objects ${core_objects} $<TARGET_OBJECTS:baton_outer_objects>)
-set(all_links ${core_links} PkgConfig::BATON_JANSSON ZLIB::ZLIB)
+set(all_links ${core_links} PkgConfig::BATON_JANSSON PkgConfig::BATON_UTF8PROC Iconv::Iconv ZLIB::ZLIB)
 
 function(baton_library target alias type file objects links)
   add_library(${target} ${type} ${objects})

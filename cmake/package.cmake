@@ -21,5 +21,5 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also runs ldconfig on installation
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libopenblas-dev, libjansson-dev, zlib1g-dev, pkg-config") # for static linking
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libopenblas-dev, libjansson-dev, libutf8proc-dev, zlib1g-dev, pkg-config") # for static linking
 include(CPack)

@@ -1,8 +1,8 @@
 # Programs link the static library. That gives them src/report/, which the shared one hides, with one copy of the
 # error state and the thread pool, and they run from any prefix without a search path.
-file(GLOB common_sources CONFIGURE_DEPENDS examples/common/*.c)
+file(GLOB common_sources CONFIGURE_DEPENDS src/apps/common/*.c)
 add_library(baton_common STATIC ${common_sources})
-target_include_directories(baton_common PUBLIC examples src)
+target_include_directories(baton_common PUBLIC src)
 target_link_libraries(baton_common PUBLIC baton_static PkgConfig::BATON_JANSSON m)
 
 # Programs find the sample relative to themselves, so the build tree gets a link where an install has the copy.
@@ -32,18 +32,18 @@ if(TARGET baton_mpi)
   baton_program(baton-bench-ranks bench/ranks)
   target_link_libraries(baton-bench-ranks PRIVATE baton_mpi_objects MPI::MPI_C)
 endif()
-baton_program(baton-cli src/cli INSTALL)
+baton_program(baton-cli src/apps/baton INSTALL)
 if(TARGET baton-cli)
   set_target_properties(baton-cli PROPERTIES OUTPUT_NAME baton)
 endif()
 
-# examples/NAME builds baton-NAME. One that needs more says so in a program.cmake of its own.
-file(GLOB example_folders LIST_DIRECTORIES true CONFIGURE_DEPENDS examples/*)
-foreach(folder ${example_folders})
+# src/apps/NAME builds baton-NAME. One that needs more says so in a program.cmake of its own.
+file(GLOB app_folders LIST_DIRECTORIES true CONFIGURE_DEPENDS src/apps/*)
+foreach(folder ${app_folders})
   cmake_path(GET folder FILENAME name)
   if(EXISTS ${folder}/program.cmake)
     include(${folder}/program.cmake)
-  elseif(NOT name STREQUAL "common")
+  elseif(NOT name MATCHES "^(baton|common)$")
     baton_program(baton-${name} ${folder} INSTALL)
   endif()
 endforeach()

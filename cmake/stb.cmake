@@ -1,4 +1,4 @@
-# stb_image is one header, which src/data/stb.c compiles. Where the system lacks it, a pinned commit is fetched.
+# stb_image is one header, which src/data/pictures/stb.c compiles. Where the system lacks it, a pinned commit is fetched.
 find_path(BATON_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
 if(NOT BATON_STB_INCLUDE_DIR)
   message(STATUS "stb_image.h is not installed; fetching it")

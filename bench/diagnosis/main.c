@@ -3,8 +3,8 @@
  * diagnosis saw. */
 #include "cases.h"
 
+#include "apps/common/flags.h"
 #include "base/numbers.h"
-#include "common/flags.h"
 #include "nn/kinds.h"
 #include "report/table.h"
 

@@ -1,8 +1,8 @@
 /* baton-bench-products: Baton's matrix product against OpenBLAS's, in turns on one thread, on a Linear's three
  * products. */
-#include "base/pool.h"
+#include "base/blocks.h"
 #include "kernels/blas.h"
-#include "kernels/table.h"
+#include "kernels/dispatch.h"
 
 #include <baton/base.h>
 #include <inttypes.h>
@@ -41,7 +41,7 @@ static void compare(const char *name, bt_matmul m) {
 int main(void) {
     static const int64_t shapes[][3] = {{1, 784, 100},   {60, 784, 100},  {60, 100, 100},   {128, 784, 512},
                                         {64, 3136, 128}, {256, 512, 512}, {512, 2048, 2048}};
-    float *a = bt_pool_take(3 * sizeof(float) * LARGEST);
+    float *a = bt_block_take(3 * sizeof(float) * LARGEST);
     if (!a || baton_set_threads(1)) return fprintf(stderr, "%s\n", baton_error()), 1;
     float *b = a + LARGEST, *c = b + LARGEST;
     for (int i = 0; i < LARGEST; i++) a[i] = b[i] = (float)(i % 7);
@@ -54,6 +54,6 @@ int main(void) {
         compare("dW", (bt_matmul){out, in, batch, a, b, c, .a_transposed = true});
         putchar('\n');
     }
-    bt_pool_give(a);
+    bt_block_give(a);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* baton-bench-ranks, under mpirun: a training step of resnet20 at batch 128 on one thread a rank, three ways in turn.
  * Taking turns step by step keeps a change in the machine's speed out of the ratios. */
-#include "common/networks.h"
+#include "apps/common/networks.h"
 
 #include <baton/baton.h>
 #include <baton/mpi.h>

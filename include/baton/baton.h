@@ -9,7 +9,9 @@
 #include <baton/custom.h>
 #include <baton/data.h>
 #include <baton/explain.h>
+#include <baton/export.h>
 #include <baton/history.h>
+#include <baton/info.h>
 #include <baton/io.h>
 #include <baton/layer.h>
 #include <baton/loss.h>

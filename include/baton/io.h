@@ -3,6 +3,7 @@
 #ifndef BATON_IO_H
 #define BATON_IO_H
 
+#include <baton/export.h>
 #include <baton/nn.h>
 
 BATON_BEGIN_DECLARATIONS
@@ -32,16 +33,6 @@ typedef struct baton_weights_options {
  * name. Refuses a missing, extra or misshapen tensor, a value that is not finite and a negative variance, and then
  * leaves `net` as it was. Unless the load is partial, notes in the file replace the network's. */
 BATON_API int baton_load_weights(baton_layer *net, const char *path, const baton_weights_options *options);
-
-/* Both write what a network of built-in layers computes in BATON_EVAL. `input` is the shape of a batch, whose first
- * size does not matter. docs/export.md has more.
- *
- * To C: "digits.c" and "digits.h", folded, in C99 with no dependency but libm and no malloc. They define
- *     void digits_predict(const float *input, float *output);
- * for one example in row-major order, and give the stored scaling and names. */
-BATON_API int baton_export_c(const baton_layer *net, baton_shape input, const char *path);
-/* To ONNX, at opset 17: from "input" to "output", with a free batch size. */
-BATON_API int baton_export_onnx(const baton_layer *net, baton_shape input, const char *path);
 
 BATON_END_DECLARATIONS
 #endif

@@ -136,7 +136,7 @@ static int backpropagate(baton_tape *tape, baton_tensor *loss) {
 
 int baton_backward(baton_tape *tape, baton_tensor *loss) {
     if (!tape) return BT_GOT_NULL();
-    int status = !loss || tape->spoiled ? BT_GOT_NULL() : backpropagate(tape, loss);
+    int status = !loss || tape->failed ? BT_GOT_NULL() : backpropagate(tape, loss);
     if (!status) return 0;
     for (int64_t i = 0; i < tape->leaves.count; i++) set_grad(tape->leaves.items[i], NULL);
     for (bt_node *node = tape->last_node; node; node = node->previous) {
@@ -148,14 +148,14 @@ int baton_backward(baton_tape *tape, baton_tensor *loss) {
 }
 
 baton_tensor *baton_require_grad(baton_tensor *tensor) {
-    if (!tensor) return BT_GOT_NULL(), NULL;
+    if (!tensor) return BT_PASS_NULL();
     if (tensor->dtype != BT_FLOAT32) return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "integer labels have no gradient");
     tensor->needs_grad = tensor->keeps_grad = true;
     return tensor;
 }
 
 baton_tensor *baton_grad(const baton_tensor *tensor) {
-    if (!tensor) return BT_GOT_NULL(), NULL;
+    if (!tensor) return BT_PASS_NULL();
     if (tensor->grad) return tensor->grad;
     return BT_FAIL_NULL(BATON_ERROR_STATE, "this tensor has no gradient: %s",
                         tensor->keeps_grad && tensor->needs_grad

@@ -18,7 +18,7 @@ float **bt_cache_slot(baton_tape *tape, const baton_tensor *source, const void *
     bt_cached *entry = &tape->cache[i];
     if (entry->storage_id != storage->id || entry->version != storage->version || entry->recipe != recipe ||
         entry->variant != variant) {
-        bt_pool_give(entry->values);
+        bt_block_give(entry->values);
         *entry = (bt_cached){key, storage->id, storage->version, recipe, variant};
     }
     entry->last_pass = tape->passes;
@@ -29,7 +29,7 @@ void bt_cache_evict(baton_tape *tape, int64_t oldest_pass) {
     int64_t kept = 0;
     for (int64_t i = 0; i < tape->cache_count; i++) {
         if (tape->cache[i].last_pass >= oldest_pass) tape->cache[kept++] = tape->cache[i];
-        else bt_pool_give(tape->cache[i].values);
+        else bt_block_give(tape->cache[i].values);
     }
     if (kept == tape->cache_count) return;
     tape->cache_count = kept;

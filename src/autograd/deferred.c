@@ -16,7 +16,7 @@ void *bt_deferred_values(baton_tape *tape, baton_tensor *buffer) {
 
 void bt_commit_deferred(baton_tape *tape) {
     if (tape->forward_depth) return;
-    for (int64_t i = 0; !tape->spoiled && i < tape->deferred.count; i += 2) {
+    for (int64_t i = 0; !tape->failed && i < tape->deferred.count; i += 2) {
         baton_tensor *buffer = tape->deferred.items[i];
         memcpy(bt_bytes(buffer), bt_bytes(tape->deferred.items[i + 1]), (size_t)bt_byte_count(buffer));
         bt_mark_written(buffer);

@@ -12,7 +12,7 @@ void *bt_op_fail(baton_tape *tape, baton_status code, const char *format, ...) {
     va_start(arguments, format);
     bt_fail_at(tape->op, code, format, arguments);
     va_end(arguments);
-    tape->spoiled = true;
+    tape->failed = true;
     return NULL;
 }
 
@@ -22,25 +22,25 @@ static bool is_usable(baton_tape *tape, const baton_tensor *input) {
     if (input->dtype != BT_FLOAT32) bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected floats, got integer labels");
     else if (input->needs_grad && input->tape && input->tape != tape && tape->mode != BATON_EVAL)
         bt_op_fail(tape, BATON_ERROR_STATE, "an input was recorded on another tape; pass a baton_tensor_clone of it");
-    return !tape->spoiled;
+    return !tape->failed;
 }
 
 bool bt_op_begin(baton_tape *tape, const char *op, baton_tensor *const *inputs, int64_t count) {
-    if (!tape || tape->spoiled) return bt_fail_on_null(op), false;
+    if (!tape || tape->failed) return bt_fail_on_null(op), false;
     tape->op = op;
     for (int64_t i = 0; i < count; i++) {
-        if (!inputs[i]) return tape->spoiled = true, bt_fail_on_null(op), false;
+        if (!inputs[i]) return tape->failed = true, bt_fail_on_null(op), false;
         if (!is_usable(tape, inputs[i])) return false;
     }
     if (!tape->passes) bt_op_fail(tape, BATON_ERROR_STATE, "no pass has begun; call baton_tape_begin first");
-    return !tape->spoiled;
+    return !tape->failed;
 }
 
 bool bt_op_optional(baton_tape *tape, const char *role, baton_tensor *tensor, baton_shape shape) {
     if (tensor && is_usable(tape, tensor) && !bt_shape_equal(tensor->shape, shape))
         bt_op_fail(tape, BATON_ERROR_SHAPE, "expected %s of shape %s, got %s", role, BT_SHAPE_TEXT(shape),
                    BT_SHAPE_TEXT(tensor->shape));
-    return !tape->spoiled;
+    return !tape->failed;
 }
 
 baton_tensor *bt_output_adopt(baton_tape *tape, baton_tensor *tensor) {
@@ -68,12 +68,12 @@ void *bt_record(baton_tape *tape, baton_tensor *y, bt_backward *backward, size_t
                 baton_tensor *const *inputs, int64_t count) {
     bool gradient_flows = false;
     for (int64_t i = 0; i < count; i++) gradient_flows |= bt_needs_grad(inputs[i]);
-    if (!(gradient_flows || tape->options.keep_all) || tape->mode == BATON_EVAL || tape->spoiled) return NULL;
+    if (!(gradient_flows || tape->options.keep_all) || tape->mode == BATON_EVAL || tape->failed) return NULL;
 
     /* One block: the node, its state, its inputs, and room for what it keeps. */
     int64_t state_room = bt_round_up((int64_t)state_size, sizeof(max_align_t));
-    bt_node *node = bt_pool_take((int64_t)sizeof *node + state_room + count * (int64_t)sizeof(bt_node_input) +
-                                 (count + SPARE_KEEPS) * (int64_t)sizeof(bt_kept));
+    bt_node *node = bt_block_take((int64_t)sizeof *node + state_room + count * (int64_t)sizeof(bt_node_input) +
+                                  (count + SPARE_KEEPS) * (int64_t)sizeof(bt_kept));
     if (!node) return bt_op_abandon(tape);
     *node = (bt_node){.previous = tape->last_node, .op = tape->op, .output = y, .output_version = y->storage->version};
     node->inputs = (bt_node_input *)(node->state + state_room);

@@ -58,7 +58,7 @@ void *bt_record(baton_tape *tape, baton_tensor *y, bt_backward *backward, size_t
 const void *bt_keep(baton_tape *tape, baton_tensor *tensor);
 
 /* y, or NULL if the op has failed on the way. */
-static inline baton_tensor *bt_op_end(const baton_tape *tape, baton_tensor *y) { return tape->spoiled ? NULL : y; }
+static inline baton_tensor *bt_op_end(const baton_tape *tape, baton_tensor *y) { return tape->failed ? NULL : y; }
 
 /* Where to put a buffer's next values, which start as its latest ones. The buffer gets them once the outermost
  * forward has succeeded. */

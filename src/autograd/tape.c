@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "base/random.h"
 
-#include <baton/team.h>
 #include <stdlib.h>
 
 /* Weights stay packed while a tape takes turns among this many models. */
@@ -31,11 +30,13 @@ void bt_release_unseen(baton_tensor *tensor) {
     tensor->storage = NULL;
 }
 
-baton_tape *baton_tape_new(void) {
+baton_tape *baton_tape_new(void) { return bt_tape_new(bt_random_next()); }
+
+baton_tape *bt_tape_new(uint64_t seed) {
     baton_tape *tape = baton_isa() ? bt_calloc(1, sizeof *tape) : NULL;
     if (!tape) return NULL;
-    tape->stream.seed = bt_random_next();
-    bt_pool_open();
+    tape->stream.seed = seed;
+    bt_blocks_open();
     return tape;
 }
 
@@ -45,7 +46,7 @@ static void drop_pass(baton_tape *tape) {
         tape->last_node = node->previous;
         bt_node_release_values(node);
         for (int64_t i = 0; i < node->input_count; i++) bt_tensor_release(node->inputs[i].tensor);
-        bt_pool_give(node);
+        bt_block_give(node);
     }
     while (tape->watch_count) {
         bt_watch *watch = &tape->watches[--tape->watch_count];
@@ -83,13 +84,13 @@ void baton_tape_free(baton_tape *tape) {
     free(tape->watch_index.slots);
     free(tape->cache_index.slots);
     free(tape);
-    bt_pool_close();
+    bt_blocks_close();
 }
 
 int baton_tape_begin(baton_tape *tape, baton_mode mode) {
     if (!tape) return BT_GOT_NULL();
     if (tape->forward_depth || (unsigned)mode > BATON_EVAL) {
-        tape->spoiled = true;
+        tape->failed = true;
         if (tape->forward_depth) return baton_fail(BATON_ERROR_STATE, "a pass cannot begin inside a layer's forward");
         return baton_fail(BATON_ERROR_ARGUMENT, "baton_tape_begin: %d is not a mode", (int)mode);
     }
@@ -99,7 +100,7 @@ int baton_tape_begin(baton_tape *tape, baton_mode mode) {
     tape->mode = mode;
     tape->stream.step += mode == BATON_TRAIN;
     tape->random_ops = 0;
-    tape->spoiled = tape->failure_placed = tape->backward_done = false;
+    tape->failed = tape->failure_placed = tape->backward_done = false;
     return 0;
 }
 
@@ -109,12 +110,6 @@ int baton_tape_set_options(baton_tape *tape, const baton_tape_options *options) 
     if (!tape) return BT_GOT_NULL();
     tape->options = options ? *options : (baton_tape_options){0};
     tape->options.no_fusion |= tape->options.keep_all;
-    return 0;
-}
-
-int baton_tape_set_team(baton_tape *tape, baton_team *team) {
-    if (!tape) return BT_GOT_NULL();
-    tape->team = team;
     return 0;
 }
 

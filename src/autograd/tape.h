@@ -3,8 +3,8 @@
 #ifndef BT_TAPE_H
 #define BT_TAPE_H
 
-#include "autograd/index.h"
 #include "autograd/tensor.h"
+#include "base/index.h"
 
 /* Passes dy, the gradient of the op's result, on to its inputs. Returns a status. */
 typedef int bt_backward(const void *state, baton_tensor *dy);
@@ -68,16 +68,23 @@ typedef struct {
     void *context;
 } bt_statistics_hook;
 
+/* Makes a batch norm's statistics, and the sums of its backward, those of all ranks. team/norm.c fills it in. */
+typedef struct {
+    struct baton_team *team; /* NULL for a process that works alone */
+    int (*merge)(struct baton_team *team, struct bt_statistics *statistics, int64_t channels);
+    int (*sum)(struct baton_team *team, void *doubles, int64_t count);
+} bt_team_hook;
+
 struct baton_tape {
     baton_mode mode;
     baton_tape_options options;
     baton_stream stream;
-    struct baton_team *team; /* over which batch norm takes its statistics, or NULL */
-    int64_t passes;          /* how many have begun */
-    int64_t random_ops;      /* in this pass so far: each takes its own stream */
-    const char *op;          /* the running op's name */
-    bool spoiled;            /* an op has failed in this pass */
-    bool failure_placed;     /* and a layer has put its path in the message */
+    bt_team_hook team;
+    int64_t passes;      /* how many have begun */
+    int64_t random_ops;  /* in this pass so far: each takes its own stream */
+    const char *op;      /* the running op's name */
+    bool failed;         /* an op has failed in this pass */
+    bool failure_placed; /* and a layer has put its path in the message */
     bool backward_done;
     int forward_depth; /* of baton_forward calls */
     bt_slicing slicing;
@@ -92,6 +99,9 @@ struct baton_tape {
     int64_t cache_count, cache_capacity;
     bt_index deferred_index, watch_index, cache_index;
 };
+
+/* baton_tape_new with this seed for its dropout, so that it draws nothing from the thread's generator. */
+baton_tape *bt_tape_new(uint64_t seed);
 
 /* Adds a reference to `tensor` to the list; and drops those from `count` on. */
 int bt_list_add(bt_tensor_list *list, baton_tensor *tensor);

@@ -9,7 +9,7 @@
 
 static bt_storage *new_storage(int64_t bytes) {
     static atomic_uint_fast64_t last_id;
-    bt_storage *storage = bt_pool_take((int64_t)sizeof *storage + bytes);
+    bt_storage *storage = bt_block_take((int64_t)sizeof *storage + bytes);
     if (!storage) return NULL;
     atomic_init(&storage->references, 1);
     storage->id = ++last_id;
@@ -23,12 +23,12 @@ bt_storage *bt_storage_retain(bt_storage *storage) {
 }
 
 void bt_storage_release(bt_storage *storage) {
-    if (storage && --storage->references == 0) bt_pool_give(storage);
+    if (storage && --storage->references == 0) bt_block_give(storage);
 }
 
 baton_tensor *bt_tensor_on(bt_storage *storage, baton_shape shape, bt_dtype dtype, bt_layout layout) {
     int64_t size = bt_shape_size(shape);
-    baton_tensor *tensor = size < 0 ? NULL : bt_pool_take(sizeof *tensor);
+    baton_tensor *tensor = size < 0 ? NULL : bt_block_take(sizeof *tensor);
     if (!tensor) return NULL;
     *tensor = (baton_tensor){.references = 1, .shape.rank = shape.rank, .size = size, .dtype = dtype};
     memcpy(tensor->shape.dims, shape.dims, (size_t)shape.rank * sizeof *shape.dims);
@@ -53,7 +53,7 @@ void bt_tensor_release(baton_tensor *tensor) {
     if (!tensor || --tensor->references) return;
     bt_storage_release(tensor->storage);
     bt_tensor_release(tensor->grad);
-    bt_pool_give(tensor);
+    bt_block_give(tensor);
 }
 
 void baton_tensor_free(baton_tensor *tensor) {
@@ -89,7 +89,7 @@ baton_tensor *baton_labels_new(int64_t count, const int32_t *labels) {
 }
 
 baton_tensor *baton_tensor_clone(const baton_tensor *tensor) {
-    if (!tensor) return BT_GOT_NULL(), NULL;
+    if (!tensor) return BT_PASS_NULL();
     return with_values(bt_tensor_new(tensor->shape, tensor->dtype, tensor->layout), bt_bytes(tensor), __func__);
 }
 

@@ -4,7 +4,7 @@
 #define BT_TENSOR_H
 
 #include "autograd/shape.h"
-#include "base/pool.h"
+#include "base/blocks.h"
 
 #include <baton/tape.h>
 #include <stdatomic.h>

@@ -5,6 +5,7 @@
 #include <baton/base.h>
 #include <stdarg.h>
 
+#define BT_UNUSED __attribute__((unused))
 #define BT_PRINTF(at, first) __attribute__((format(printf, at, first)))
 
 enum { BT_MESSAGE_SIZE = 2048 };
@@ -15,6 +16,13 @@ enum { BT_MESSAGE_SIZE = 2048 };
 /* For a NULL argument: keeps the message, or sets one that names `function` if there is none. Returns its code. */
 int bt_fail_on_null(const char *function);
 #define BT_GOT_NULL() bt_fail_on_null(__func__)
+
+/* The same for functions that return a pointer: gives NULL. */
+#define BT_PASS_NULL() bt_pass_null(__func__)
+static inline void *bt_pass_null(const char *function) {
+    bt_fail_on_null(function);
+    return NULL;
+}
 
 /* Sets the message to "place: cause". */
 int bt_fail_at(const char *place, baton_status code, const char *format, va_list arguments) BT_PRINTF(3, 0);

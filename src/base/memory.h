@@ -1,4 +1,4 @@
-/* The C heap, with a message on failure. For what is made once; what a step makes comes from base/pool.h. */
+/* The C heap, with a message on failure. For what is made once; what a step makes comes from base/blocks.h. */
 #ifndef BT_MEMORY_H
 #define BT_MEMORY_H
 

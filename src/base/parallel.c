@@ -2,10 +2,10 @@
  * that has not started, so a busy machine costs only the help that does not come. */
 #include "base/parallel.h"
 
+#include "base/blocks.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/numbers.h"
-#include "base/pool.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -163,7 +163,7 @@ static void run_together(const loop *next, int64_t count) {
 
 int bt_parallel(int64_t count, bt_task *task, const void *job, int64_t scratch_bytes) {
     loop next = {task, job, NULL, bt_round_up(scratch_bytes, 128), (int)bt_clamp(count, 1, baton_threads())};
-    if (scratch_bytes && !(next.scratch = bt_pool_take(next.threads * next.scratch_bytes))) return BATON_ERROR_MEMORY;
+    if (scratch_bytes && !(next.scratch = bt_block_take(next.threads * next.scratch_bytes))) return BATON_ERROR_MEMORY;
     bt_float_mode callers_mode = bt_flush_denormals();
     if (next.threads > 1 && !atomic_flag_test_and_set(&taken)) {
         run_together(&next, count);
@@ -172,7 +172,7 @@ int bt_parallel(int64_t count, bt_task *task, const void *job, int64_t scratch_b
         for (int64_t index = 0; index < count; index++) task(job, index, next.scratch);
     }
     bt_restore_float_mode(callers_mode);
-    bt_pool_give(next.scratch);
+    bt_block_give(next.scratch);
     return 0;
 }
 

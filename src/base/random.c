@@ -3,15 +3,13 @@
 #include <baton/base.h>
 #include <math.h>
 
-static _Thread_local uint64_t thread_seed, draws;
+static _Thread_local bt_generator generator;
 
-void baton_seed(uint64_t seed) {
-    thread_seed = seed;
-    draws = 0;
-}
+void baton_seed(uint64_t seed) { generator = (bt_generator){.seed = seed}; }
 
-uint64_t bt_random_next(void) { return bt_random_at(bt_random_at(thread_seed, 0), draws++); }
-void bt_random_undo(void) { draws--; }
+uint64_t bt_random_next(void) { return bt_random_at(bt_random_at(generator.seed, 0), generator.draws++); }
+bt_generator bt_random_save(void) { return generator; }
+void bt_random_restore(bt_generator saved) { generator = saved; }
 
 /* Box and Muller: √(−2 ln u)·cos(2πv), with u in (0, 1]. */
 double bt_random_normal(uint64_t bits) {

@@ -20,7 +20,11 @@ double bt_random_normal(uint64_t bits);
 /* The next draw of this thread's generator, which baton_seed seeds. */
 uint64_t bt_random_next(void);
 
-/* Takes the last draw back, for a call that must leave later ones as they would have been. */
-void bt_random_undo(void);
+/* Its state, for a call that must leave later draws as they would have been. */
+typedef struct {
+    uint64_t seed, draws;
+} bt_generator;
+bt_generator bt_random_save(void);
+void bt_random_restore(bt_generator saved);
 
 #endif

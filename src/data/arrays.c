@@ -76,7 +76,7 @@ static baton_dataset *finish(baton_dataset *data, const baton_targets *targets) 
 
 baton_dataset *baton_dataset_from_floats(int64_t count, baton_shape shape, const float *inputs,
                                          const baton_targets *targets) {
-    if (!inputs) return BT_GOT_NULL(), NULL;
+    if (!inputs) return BT_PASS_NULL();
     baton_dataset *data = start(count, shape);
     if (data) data->examples->floats = copy_of(inputs, count, shape, sizeof *inputs);
     return finish(data, targets);
@@ -84,7 +84,7 @@ baton_dataset *baton_dataset_from_floats(int64_t count, baton_shape shape, const
 
 baton_dataset *baton_dataset_from_pixels(int64_t count, baton_shape shape, const uint8_t *pixels,
                                          const baton_targets *targets) {
-    if (!pixels) return BT_GOT_NULL(), NULL;
+    if (!pixels) return BT_PASS_NULL();
     if (shape.rank != 3)
         return BT_FAIL_NULL(BATON_ERROR_SHAPE, "expected a picture's shape [C, H, W], got rank %d", shape.rank);
     baton_dataset *data = start(count, shape);
@@ -94,7 +94,7 @@ baton_dataset *baton_dataset_from_pixels(int64_t count, baton_shape shape, const
 
 baton_dataset *baton_dataset_from_callback(int64_t count, baton_shape shape, baton_example_reader *read, void *context,
                                            const baton_targets *targets) {
-    if (!read) return BT_GOT_NULL(), NULL;
+    if (!read) return BT_PASS_NULL();
     baton_dataset *data = start(count, shape);
     if (!data) return NULL;
     data->examples->read = read;

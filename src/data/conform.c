@@ -3,7 +3,7 @@
 
 #include "autograd/shape.h"
 #include "base/memory.h"
-#include "data/picture.h"
+#include "data/pictures/picture.h"
 
 #include <stdlib.h>
 #include <string.h>

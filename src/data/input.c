@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "data/dataset.h"
-#include "data/picture.h"
+#include "data/pictures/picture.h"
 #include "data/scaler.h"
 
 #include <stdlib.h>
@@ -19,7 +19,7 @@ static baton_tensor *new_batch(const baton_model_info *info, int64_t count, bool
 }
 
 baton_tensor *baton_input_from_floats(const baton_model_info *info, const float *values, int64_t count) {
-    if (!info || !values) return BT_GOT_NULL(), NULL;
+    if (!info || !values) return BT_PASS_NULL();
     bt_scaler scaler = {0};
     baton_tensor *batch = new_batch(info, count, info->pixels, &scaler);
     int64_t size = scaler.channels * scaler.positions;
@@ -33,7 +33,7 @@ baton_tensor *baton_input_from_floats(const baton_model_info *info, const float 
 
 baton_tensor *baton_input_from_pixels(const baton_model_info *info, const uint8_t *pixels, int64_t height,
                                       int64_t width, int64_t channels) {
-    if (!info || !pixels) return BT_GOT_NULL(), NULL;
+    if (!info || !pixels) return BT_PASS_NULL();
     if (bt_check_picture_shape(BATON_SHAPE(channels, height, width))) return NULL;
     if (info->input.rank && bt_check_picture_shape(info->input)) return bt_error_prefix("the model's input"), NULL;
     bt_scaler scaler = {0};

@@ -57,12 +57,12 @@ static bool make_parts(baton_loader *loader, const baton_dataset *data) {
 }
 
 baton_loader *baton_loader_new(const baton_dataset *data, int64_t batch_size, const baton_loader_options *options) {
-    if (!data) return BT_GOT_NULL(), NULL;
+    if (!data) return BT_PASS_NULL();
     baton_loader_options chosen = options ? *options : (baton_loader_options){0};
     if (!chosen.ranks) chosen.ranks = 1;
     baton_loader *loader = check_options(data, batch_size, &chosen) ? NULL : bt_calloc(1, sizeof *loader);
     if (!loader) return NULL;
-    bt_pool_open();
+    bt_blocks_open();
     if (!make_parts(loader, data)) return baton_loader_free(loader), NULL;
     loader->options = chosen;
     loader->batch_size = bt_min(batch_size, data->count);
@@ -83,7 +83,7 @@ static void drop_batch(baton_loader *loader) {
 void baton_loader_free(baton_loader *loader) {
     if (!loader) return;
     drop_batch(loader);
-    bt_pool_close();
+    bt_blocks_close();
     baton_dataset_free(loader->data);
     bt_scaler_free(&loader->inputs);
     bt_scaler_free(&loader->targets);

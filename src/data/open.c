@@ -133,7 +133,7 @@ static int check_options(baton_split split, const baton_dataset_options *options
 }
 
 baton_dataset *baton_dataset_open(const char *path, baton_split split, const baton_dataset_options *options) {
-    if (!path) return BT_GOT_NULL(), NULL;
+    if (!path) return BT_PASS_NULL();
     baton_dataset_options chosen = options ? *options : (baton_dataset_options){0};
     const baton_model_info *like = chosen.like;
     if (like && (like->regression || like->classes.count)) chosen.regression = like->regression;

@@ -33,7 +33,7 @@ baton_dataset *bt_dataset_view(const baton_dataset *data, const int64_t *picks, 
 }
 
 baton_dataset *baton_dataset_part(const baton_dataset *data, int64_t first, int64_t count) {
-    if (!data) return BT_GOT_NULL(), NULL;
+    if (!data) return BT_PASS_NULL();
     if (first < 0 || count < 1 || count > data->count - first)
         return BT_FAIL_NULL(BATON_ERROR_ARGUMENT,
                             "expected a part of the %" PRId64 " examples, got %" PRId64 " from %" PRId64 " on",
@@ -42,7 +42,7 @@ baton_dataset *baton_dataset_part(const baton_dataset *data, int64_t first, int6
 }
 
 baton_dataset *baton_dataset_sample(const baton_dataset *data, int64_t count, uint64_t seed) {
-    if (!data) return BT_GOT_NULL(), NULL;
+    if (!data) return BT_PASS_NULL();
     if (count < 1) return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "expected a sample of 1 or more, got %" PRId64, count);
     int64_t *order = bt_calloc(data->count, sizeof *order);
     if (!order) return NULL;

@@ -67,7 +67,7 @@ static int read_all(reader *r, int64_t limit, bt_start_check *check) {
 }
 
 char *bt_read_checked_file(const char *path, int64_t limit, bt_start_check *check, int64_t *size) {
-    if (!path) return BT_GOT_NULL(), NULL;
+    if (!path) return BT_PASS_NULL();
     reader r = {path, open_file(path, O_RDONLY)};
     if (r.descriptor < 0) return bt_fail_on_file(path, "open"), NULL;
     int status = read_all(&r, bt_min(limit, INT64_MAX / 4), check);

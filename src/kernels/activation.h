@@ -5,10 +5,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum { BT_IDENTITY, BT_RELU, BT_LEAKY_RELU, BT_ELU, BT_GELU, BT_SILU, BT_SIGMOID, BT_TANH } bt_curve;
+typedef enum {
+    BT_IDENTITY,
+    BT_RELU,
+    BT_LEAKY_RELU,
+    BT_ELU,
+    BT_GELU,
+    BT_SILU,
+    BT_SIGMOID,
+    BT_TANH
+} bt_activation_function;
 
 typedef struct {
-    bt_curve curve;
+    bt_activation_function function;
     float parameter; /* LeakyReLU's slope, or ELU's alpha */
 } bt_activation;
 

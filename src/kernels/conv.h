@@ -3,12 +3,12 @@
 #ifndef BT_KERNELS_CONV_H
 #define BT_KERNELS_CONV_H
 
-#include "kernels/axis.h"
-#include "kernels/finish.h"
+#include "kernels/epilogue.h"
+#include "kernels/window_axis.h"
 
 typedef struct {
     int64_t batch, in, out, groups;
-    bt_axis h, w;
+    bt_window_axis h, w;
 } bt_conv;
 
 /* Each function but `pack` returns a status. With `add`, a gradient is added to what the array holds. */
@@ -16,7 +16,7 @@ typedef struct {
     /* The weight as `forward` reads it: a block from the pool, or NULL with a message. It depends on the weight's
      * shape and the groups alone. */
     float *(*pack)(const bt_conv *conv, const float *weight);
-    int (*forward)(const bt_conv *conv, const float *x, const float *packed, const bt_finish *finish, float *y);
+    int (*forward)(const bt_conv *conv, const float *x, const float *packed, const bt_epilogue *epilogue, float *y);
     int (*input_gradient)(const bt_conv *conv, const float *dy, const float *weight, float *dx, bool add);
     int (*weight_gradient)(const bt_conv *conv, const float *x, const float *dy, float *dweight, bool add);
 } bt_conv_algorithm;

@@ -2,12 +2,12 @@
 #include "kernels/conv.h"
 
 #include "base/numbers.h"
-#include "kernels/table.h"
+#include "kernels/dispatch.h"
 
 /* Costs in vector multiply-adds: to transform one vector of a tile in or out, and of a filter. */
 enum { TILE_TRANSFORM = 260, FILTER_TRANSFORM = 500 };
 
-static bool is_dense(const bt_axis *axis) { return axis->stride == 1 && axis->dilation == 1; }
+static bool is_dense(const bt_window_axis *axis) { return axis->stride == 1 && axis->dilation == 1; }
 
 static bool winograd_pays(const bt_conv *conv, bool packed_once, int lanes) {
     int64_t kernel = conv->h.kernel, side = 7 - kernel; /* of a tile */
@@ -23,12 +23,12 @@ static bool winograd_pays(const bt_conv *conv, bool packed_once, int lanes) {
 }
 
 /* The direct algorithm writes the padding out, which is a waste if there is far more of it than of the image. */
-static bool is_mostly_padding(const bt_axis *axis) { return axis->padding > 2 * axis->size + axis->kernel; }
+static bool is_mostly_padding(const bt_window_axis *axis) { return axis->padding > 2 * axis->size + axis->kernel; }
 
 /* It also copies all the rows that a window spans, for each band of at least BT_BAND_PIXELS outputs, where im2col
  * copies only the taps. */
 static bool is_widely_dilated(const bt_conv *conv) {
-    double rows = (double)bt_axis_span(&conv->h), width = (double)(conv->w.size + 2 * conv->w.padding);
+    double rows = (double)bt_window_span(&conv->h), width = (double)(conv->w.size + 2 * conv->w.padding);
     double band = (double)(bt_max(BT_BAND_PIXELS, conv->w.out) * conv->w.stride);
     return rows * width > 4 * band * (double)bt_conv_taps(conv);
 }

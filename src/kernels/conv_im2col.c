@@ -6,9 +6,9 @@
  * and dx collects dcolumns from wherever each input value was copied to. */
 #include "kernels/conv.h"
 
+#include "base/blocks.h"
 #include "base/numbers.h"
 #include "base/parallel.h"
-#include "base/pool.h"
 #include "kernels/blas.h"
 #include "kernels/copy.h"
 
@@ -20,7 +20,7 @@ enum { BLOCK = 128, MAX_PARTS = 16 }; /* pixels in one product; partial weight g
 typedef struct {
     const bt_conv *conv;
     const float *x, *weight, *dy;
-    const bt_finish *finish;
+    const bt_epilogue *epilogue;
     float *result;
     bool add;
     int64_t parts;
@@ -28,7 +28,7 @@ typedef struct {
 
 /* Where in x the group's first channel lies for this tap of this output pixel; −1 in the padding. */
 static int64_t tap_offset(const bt_conv *conv, int64_t pixel, int64_t group, int64_t tap) {
-    const bt_axis *h = &conv->h, *w = &conv->w;
+    const bt_window_axis *h = &conv->h, *w = &conv->w;
     int64_t row = pixel / w->out % h->out * h->stride + tap / w->kernel * h->dilation - h->padding;
     int64_t column = pixel % w->out * w->stride + tap % w->kernel * w->dilation - w->padding;
     if (row < 0 || row >= h->size || column < 0 || column >= w->size) return -1;
@@ -61,16 +61,16 @@ static int run(int64_t tasks, bt_task *task, const job *j) {
 }
 
 static float *pack(const bt_conv *conv, const float *weight) {
-    float *copy = bt_pool_take(conv->out * bt_conv_depth(conv) * (int64_t)sizeof *copy);
+    float *copy = bt_block_take(conv->out * bt_conv_depth(conv) * (int64_t)sizeof *copy);
     if (copy) bt_copy(weight, copy, conv->out * bt_conv_depth(conv));
     return copy;
 }
 
-static float finished(const bt_finish *finish, float sum, int64_t channel, int64_t at) {
-    if (finish->scale) sum = (sum - finish->center[channel]) * finish->scale[channel];
-    if (finish->shift) sum += finish->shift[channel];
-    if (finish->addend) sum += finish->addend[at];
-    return finish->relu && sum < 0 ? 0 : sum;
+static float with_epilogue(const bt_epilogue *epilogue, float sum, int64_t channel, int64_t at) {
+    if (epilogue->scale) sum = (sum - epilogue->center[channel]) * epilogue->scale[channel];
+    if (epilogue->shift) sum += epilogue->shift[channel];
+    if (epilogue->addend) sum += epilogue->addend[at];
+    return epilogue->relu && sum < 0 ? 0 : sum;
 }
 
 static void forward_block(const void *data, int64_t block, void *columns) {
@@ -85,11 +85,11 @@ static void forward_block(const void *data, int64_t block, void *columns) {
                          j->result + first * conv->out + group * filters, conv->out, false);
     }
     for (int64_t at = first * conv->out; at < (first + count) * conv->out; at++)
-        j->result[at] = finished(j->finish, j->result[at], at % conv->out, at);
+        j->result[at] = with_epilogue(j->epilogue, j->result[at], at % conv->out, at);
 }
 
-static int forward(const bt_conv *conv, const float *x, const float *weight, const bt_finish *finish, float *y) {
-    job j = {.conv = conv, .x = x, .weight = weight, .finish = finish, .result = y};
+static int forward(const bt_conv *conv, const float *x, const float *weight, const bt_epilogue *epilogue, float *y) {
+    job j = {.conv = conv, .x = x, .weight = weight, .epilogue = epilogue, .result = y};
     return run(bt_divide_up(bt_conv_pixels(conv), BLOCK), forward_block, &j);
 }
 
@@ -132,12 +132,12 @@ static void weight_gradient_part(const void *data, int64_t part, void *columns) 
 
 static int weight_gradient(const bt_conv *conv, const float *x, const float *dy, float *dweight, bool add) {
     int64_t parts = bt_task_count(bt_conv_pixels(conv), BLOCK, MAX_PARTS), size = conv->out * bt_conv_depth(conv);
-    float *partials = bt_pool_take(parts * size * (int64_t)sizeof *partials);
+    float *partials = bt_block_take(parts * size * (int64_t)sizeof *partials);
     if (!partials) return BATON_ERROR_MEMORY;
     int status =
         run(parts, weight_gradient_part, &(job){.conv = conv, .x = x, .dy = dy, .result = partials, .parts = parts});
     if (!status) status = bt_sum_rows(partials, parts, size, dweight, add);
-    bt_pool_give(partials);
+    bt_block_give(partials);
     return status;
 }
 

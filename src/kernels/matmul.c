@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "kernels/blas.h"
-#include "kernels/table.h"
+#include "kernels/dispatch.h"
 
 enum { LEAST_SIDE = 256, BLOCK_WORK = 1 << 28, MAX_BLOCKS = 64 };
 

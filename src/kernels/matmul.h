@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* c [rows, columns] = a [rows, depth] · b [depth, columns], all dense and row-major, and from base/pool.h. */
+/* c [rows, columns] = a [rows, depth] · b [depth, columns], all dense and row-major, and from base/blocks.h. */
 typedef struct {
     int64_t rows, columns, depth;
     const float *a, *b;

@@ -28,12 +28,12 @@ typedef struct {
     /* If not 0, the rows are images of this even width and an even height, and y is their 2×2 max-pool. That goes with
      * ReLU and no addend. */
     int64_t pool_width;
-} bt_columns;
+} bt_norm_columns;
 
 /* The moments of each column of x. Returns a status. */
-int bt_columns_gather(const bt_columns *columns, bt_moments *moments);
+int bt_columns_gather(const bt_norm_columns *columns, bt_moments *moments);
 
-void bt_columns_apply(const bt_columns *columns, float *y);
+void bt_columns_apply(const bt_norm_columns *columns, float *y);
 
 /* Backward, with u = (x − center)·inverse_deviation. All but dy, dz and dx are [blocks, channels]. */
 typedef struct {
@@ -49,10 +49,10 @@ typedef struct {
 } bt_columns_gradient;
 
 /* Finds dz from dy, and gives Σ dz and Σ dz·u over each column. Returns a status. */
-int bt_columns_reduce(const bt_columns *columns, const bt_columns_gradient *gradient, bt_column_sums *sums);
+int bt_columns_reduce(const bt_norm_columns *columns, const bt_columns_gradient *gradient, bt_column_sums *sums);
 
 /* dx = scale·dz + slope·u + offset, plus dx if `add`. */
-void bt_columns_spread(const bt_columns *columns, const bt_columns_gradient *gradient);
+void bt_columns_spread(const bt_norm_columns *columns, const bt_columns_gradient *gradient);
 
 /* Layer norm. x is [rows, size], and x̂ = (x − center)·inverse_deviation + residue within a row. */
 typedef struct {
@@ -66,12 +66,12 @@ typedef struct {
     bt_activation activation;
     bool cut_mean_path, cut_variance_path;
     bt_row_statistics *statistics; /* forward writes them, backward reads them */
-} bt_rows;
+} bt_norm_rows;
 
 /* y = activation(gamma·x̂ + beta) */
-void bt_rows_normalize(const bt_rows *rows, float *y);
+void bt_rows_normalize(const bt_norm_rows *rows, float *y);
 
 /* Writes dx (or adds, or skips it if NULL), and adds to dgamma and dbeta unless NULL. Returns a status. */
-int bt_rows_backward(const bt_rows *rows, const float *dy, float *dx, bool add, float *dgamma, float *dbeta);
+int bt_rows_backward(const bt_norm_rows *rows, const float *dy, float *dx, bool add, float *dgamma, float *dbeta);
 
 #endif

@@ -3,13 +3,13 @@
 #ifndef BT_POOLING_H
 #define BT_POOLING_H
 
-#include "kernels/axis.h"
+#include "kernels/window_axis.h"
 
 #include <stdbool.h>
 
 typedef struct {
     int64_t batch, channels;
-    bt_axis h, w;
+    bt_window_axis h, w;
     bool max;         /* or the mean */
     int32_t *winners; /* laid out as y: which pixel of its image each maximum was. NULL if no backward follows */
 } bt_pooling;

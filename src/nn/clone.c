@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 const baton_layer *bt_find_custom(const baton_layer *net) {
-    const baton_layer *found = net->kind == &bt_custom_kind ? net : NULL;
+    const baton_layer *found = net->kind->is.custom ? net : NULL;
     for (int64_t i = 0; !found && i < net->child_count; i++) found = bt_find_custom(net->children[i]);
     return found;
 }
@@ -20,8 +20,8 @@ static baton_tensor *copy_of_own(const bt_plan *plan, void *original) {
 }
 
 baton_layer *bt_layer_clone(const baton_layer *net) {
-    if (!net) return BT_GOT_NULL(), NULL;
-    if (net->kind == &bt_custom_kind) {
+    if (!net) return BT_PASS_NULL();
+    if (net->kind->is.custom) {
         baton_fail(BATON_ERROR_ARGUMENT, "expected a built-in layer, got one of your own");
         return bt_fail_at_layer(net), NULL;
     }

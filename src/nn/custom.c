@@ -15,10 +15,16 @@ static baton_tensor *custom_forward(baton_tape *tape, const baton_layer *self, b
     return y;
 }
 
-const bt_layer_kind bt_custom_kind = {"Custom", custom_forward};
+static bool custom_per_example(const baton_layer *self, int rank BT_UNUSED) { return self->custom.per_example; }
+
+const bt_layer_kind bt_custom_kind = {
+    .name = "Custom",
+    .forward = custom_forward,
+    .is = {.custom = true, .per_example = custom_per_example},
+};
 
 baton_layer *baton_layer_new(const baton_layer_type *type, void *state) {
-    if (!type) return BT_GOT_NULL(), NULL;
+    if (!type) return BT_PASS_NULL();
     baton_layer *layer = NULL;
     if (type->name && type->forward) layer = bt_layer_new(&bt_custom_kind, NULL);
     else baton_fail(BATON_ERROR_ARGUMENT, "baton_layer_new: the type needs a name and a forward function");
@@ -35,7 +41,7 @@ void *baton_layer_state(const baton_layer *layer) { return layer ? layer->state 
 
 /* A built-in layer's parts are fixed, since its description lists none. */
 static baton_layer *if_custom(baton_layer *layer) {
-    if (!layer || layer->kind == &bt_custom_kind) return layer;
+    if (!layer || layer->kind->is.custom) return layer;
     baton_fail(BATON_ERROR_ARGUMENT, "only your own layers take further parts, not a %s", layer->kind->name);
     baton_layer_free(layer);
     return NULL;

@@ -18,7 +18,7 @@ bt_verdict bt_judge_derivative(const bt_derivative *d, double *found) {
         double allowed = d->tolerance * fmax(d->largest, fabs(estimate));
         if (isfinite(estimate) && fabs(estimate - d->claimed) <= allowed + s.noise) return *found = estimate, BT_AGREES;
 
-        /* On a smooth curve the bend halves with the step; at a kink it stays. */
+        /* On a smooth function the bend halves with the step; at a kink it stays. */
         double doubt = fabs(estimate - last_estimate) + fabs(2 * bend - last_bend);
         if (doubt + last_doubt < least_doubt) {
             least_doubt = doubt + last_doubt;

@@ -18,45 +18,23 @@ typedef struct {
     int rank;              /* 0 if unknown */
 } flow;
 
-/* ---- Ranks. A Linear works on the last axis and batch norm on axis 1, so the two merge only at rank 2. ---- */
+static bool is_linear(const baton_layer *layer) { return layer->kind->is.weighted && !layer->kind->is.convolution; }
 
-/* How many features a layer needs in [N, features]: 0 for any number, and −1 if it suggests more axes. */
-static int64_t features_taken(const baton_layer *layer) {
-    static const bt_layer_kind *const spatial[] = {
-        &bt_conv1d_kind,    &bt_conv2d_kind,    &bt_batchnorm2d_kind,        &bt_maxpool1d_kind,
-        &bt_maxpool2d_kind, &bt_avgpool2d_kind, &bt_adaptive_avgpool1d_kind, &bt_adaptive_avgpool2d_kind,
-        &bt_flatten_kind};
-    const bt_layer_kind *kind = layer->kind;
-    const bt_settings *s = &layer->settings;
-    for (int64_t i = 0; i < BT_COUNT(spatial); i++)
-        if (kind == spatial[i]) return -1;
-    if (kind == &bt_softmax_kind || kind == &bt_log_softmax_kind)
-        return s->axes.first > 1 || s->axes.first < -1 ? -1 : 0;
-    if (kind == &bt_layernorm_kind) return s->norm.normalized.rank > 1 ? -1 : s->norm.normalized.dims[0];
-    if (kind == &bt_batchnorm1d_kind || kind == &bt_groupnorm_kind) return s->norm.channels;
-    return kind == &bt_linear_kind ? s->linear.in_features : 0;
-}
+/* ---- Ranks. A Linear works on the last axis and batch norm on axis 1, so the two merge only at rank 2. ---- */
 
 /* Follows [N, features] through a layer, with 0 for an unknown number. Gives −1 once the sizes do not fit that shape.
  */
 static int64_t features_after(const baton_layer *layer, int64_t features) {
-    if (layer->kind == &bt_residual_kind) {
+    if (layer->kind->is.residual) {
         int64_t body = features_after(layer->children[0], features),
                 shortcut = features_after(layer->children[1], features);
         if (body < 0 || shortcut < 0) return -1;
         return bt_max(body, shortcut) > 1 ? bt_max(body, shortcut) : bt_min(body, shortcut); /* 1 is broadcast */
     }
     for (int64_t i = 0; i < layer->child_count; i++) features = features_after(layer->children[i], features);
-    int64_t taken = features_taken(layer);
+    int64_t taken = bt_features_taken(layer);
     if (features < 0 || taken < 0 || (features && taken && features != taken)) return -1;
-    return layer->kind == &bt_linear_kind ? layer->settings.linear.out_features : bt_max(features, taken);
-}
-
-static int rank_after(const baton_layer *layer, int rank) {
-    if (layer->kind != &bt_flatten_kind) return rank;
-    int64_t first = layer->settings.axes.first, last = layer->settings.axes.last;
-    if (first >= 0 && last < 0) return (int)(first - last);
-    return rank ? rank - (int)(bt_axis_from_start(last, rank) - bt_axis_from_start(first, rank)) : 0;
+    return is_linear(layer) ? layer->settings.linear.out_features : bt_max(features, taken);
 }
 
 /* ---- Merging ---- */
@@ -90,9 +68,9 @@ static bool merged_values_fit(const baton_layer *producer, const baton_layer *no
 
 static const char *find_obstacle(const flow *f, const baton_layer *norm) {
     if (!f->producer) return f->obstacle;
-    if (f->producer->kind == &bt_linear_kind && f->rank != 2)
+    if (is_linear(f->producer) && f->rank != 2)
         return "the Linear before it may get more than two axes, and then works on another one";
-    if ((f->producer->kind == &bt_conv2d_kind) != (norm->kind == &bt_batchnorm2d_kind) ||
+    if ((f->producer->kind->is.least_rank == 4) != (norm->kind->is.least_rank == 4) ||
         bt_layer_own_tensor(f->producer, "weight")->shape.dims[0] != norm->settings.norm.channels)
         return "it does not fit the output of the layer before it";
     return merged_values_fit(f->producer, norm) ? NULL : "the merged weights would not be finite";
@@ -106,7 +84,7 @@ static int add_bias(baton_layer *layer, int64_t channels) {
         spare ? bt_reserve(&layer->tensors, &layer->tensor_capacity, 2, sizeof *layer->tensors) : BATON_ERROR_MEMORY;
     if (!status) {
         layer->tensors[layer->tensor_count++] = spare->tensors[--spare->tensor_count];
-        *(layer->kind == &bt_linear_kind ? &layer->settings.linear.bias : &layer->settings.conv.bias) = true;
+        *(is_linear(layer) ? &layer->settings.linear.bias : &layer->settings.conv.bias) = true;
     }
     baton_layer_free(spare);
     return status;
@@ -145,17 +123,17 @@ static int fold_sequential(baton_layer *sequential, flow *f) {
 }
 
 static int fold(baton_layer *layer, flow *f) {
-    if (layer->kind == &bt_sequential_kind) return fold_sequential(layer, f);
-    if (bt_does_nothing(layer)) return 0;
+    if (layer->kind->is.sequence) return fold_sequential(layer, f);
+    if (layer->kind->is.identity) return 0;
     if (bt_is_batchnorm(layer) && !(layer->settings.norm.why_not_folded = find_obstacle(f, layer)))
         return merge(f->producer, layer);
-    int rank = rank_after(layer, f->rank);
+    int rank = bt_output_rank(layer, f->rank);
     for (int64_t i = 0; i < layer->child_count; i++) {
         flow branch = {NULL, SECOND_USER, f->rank};
         if (fold(layer->children[i], &branch)) return BATON_ERROR_MEMORY;
         rank = i == 0 || rank == branch.rank ? branch.rank : 0;
     }
-    *f = (flow){bt_is_weighted(layer) ? layer : NULL, NO_PRODUCER, rank};
+    *f = (flow){layer->kind->is.weighted ? layer : NULL, NO_PRODUCER, rank};
     return 0;
 }
 
@@ -167,7 +145,7 @@ baton_layer *bt_fold(const baton_layer *net, int rank) {
 }
 
 baton_layer *baton_fold(const baton_layer *net) {
-    if (!net) return BT_GOT_NULL(), NULL;
+    if (!net) return BT_PASS_NULL();
     int noted = baton_layer_info(net).input.rank;
     baton_layer *folded = bt_fold(net, noted ? noted + 1 : features_after(net, 0) < 0 ? 0 : 2);
     if (!folded) bt_error_prefix("baton_fold");

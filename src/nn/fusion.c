@@ -14,13 +14,7 @@ static const baton_layer *fusable(const baton_tape *tape, const bt_queue *queue,
 }
 
 static bt_activation activation_of(const baton_layer *layer) {
-    static const bt_layer_kind *const kinds[] = {[BT_RELU] = &bt_relu_kind, [BT_LEAKY_RELU] = &bt_leaky_relu_kind,
-                                                 [BT_ELU] = &bt_elu_kind,   [BT_GELU] = &bt_gelu_kind,
-                                                 [BT_SILU] = &bt_silu_kind, [BT_SIGMOID] = &bt_sigmoid_kind,
-                                                 [BT_TANH] = &bt_tanh_kind};
-    for (bt_curve curve = BT_RELU; layer && curve <= BT_TANH; curve++)
-        if (layer->kind == kinds[curve]) return (bt_activation){curve, (float)layer->settings.activation.parameter};
-    return (bt_activation){BT_IDENTITY};
+    return layer ? bt_activation_of(layer) : (bt_activation){BT_IDENTITY};
 }
 
 static bool halves(const baton_layer *layer, baton_shape input) {
@@ -38,8 +32,8 @@ static bt_tail match_tail(const baton_tape *tape, const bt_queue *queue, baton_s
         bt_shape_equal(shape, queue->join->addend->shape))
         return *queue->join;
     bt_tail tail = {.activation = activation_of(fusable(tape, queue, *taken))};
-    *taken += tail.activation.curve != BT_IDENTITY;
-    tail.max_pool = tail.activation.curve == BT_RELU && halves(fusable(tape, queue, *taken), shape);
+    *taken += tail.activation.function != BT_IDENTITY;
+    tail.max_pool = tail.activation.function == BT_RELU && halves(fusable(tape, queue, *taken), shape);
     *taken += tail.max_pool;
     return tail;
 }
@@ -48,7 +42,7 @@ static int64_t fuse_conv(baton_tape *tape, const bt_queue *queue, baton_tensor *
     const baton_layer *conv = *queue->layers, *norm = fusable(tape, queue, 1);
     baton_tensor *weight = bt_layer_own_tensor(conv, "weight");
     bt_window window = bt_window_of_conv(&conv->settings);
-    bt_axis h, w;
+    bt_window_axis h, w;
     if (x->shape.rank != weight->shape.rank) return 0;
     if (bt_place_window(&window, x->shape, &h, &w)) return 0; /* the layer alone will say the same */
     baton_shape shape = bt_window_output(x->shape, conv->settings.conv.out_channels, &h, &w);
@@ -57,7 +51,8 @@ static int64_t fuse_conv(baton_tape *tape, const bt_queue *queue, baton_tensor *
     bt_norm then = has_norm ? bt_norm_of(norm) : (bt_norm){0};
     int64_t taken = 1 + has_norm;
     then.tail = match_tail(tape, queue, shape, &taken);
-    if (then.tail.activation.curve > BT_RELU || (then.tail.max_pool && has_norm)) return 0; /* the norm takes those */
+    if (then.tail.activation.function > BT_RELU || (then.tail.max_pool && has_norm))
+        return 0; /* the norm takes those */
     taken -= then.tail.max_pool;
     *y = bt_convolve(tape, x, weight, bt_layer_own_tensor(conv, "bias"), &window, conv->settings.conv.groups, &then);
     if (then.tail.addend) queue->join->addend = NULL;
@@ -77,9 +72,9 @@ int64_t bt_run_fused(baton_tape *tape, const bt_queue *queue, baton_tensor *x, b
         return taken;
     }
     bt_activation after = activation_of(fusable(tape, queue, 1));
-    if (after.curve == BT_IDENTITY) return 0;
+    if (after.function == BT_IDENTITY) return 0;
     if (first->kind == &bt_layernorm_kind) *y = bt_run_norm(tape, first, x, (bt_tail){.activation = after});
-    else if (first->kind == &bt_residual_kind) *y = bt_run_residual(tape, first, x, after);
+    else if (first->kind->is.residual) *y = bt_run_residual(tape, first, x, after);
     else return 0;
     return 2;
 }

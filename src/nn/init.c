@@ -12,7 +12,7 @@ typedef double scheme(uint64_t bits, double fan_in, double fan_out);
 
 static void initialize(baton_layer *layer, scheme *draw, double scale) {
     for (int64_t i = 0; i < layer->child_count; i++) initialize(layer->children[i], draw, scale);
-    if (!bt_is_weighted(layer)) return;
+    if (!layer->kind->is.weighted) return;
     baton_tensor *weight = bt_layer_own_tensor(layer, "weight"), *bias = bt_layer_own_tensor(layer, "bias");
     double fan_in = (double)weight->size / (double)weight->shape.dims[0];
     double fan_out = (double)weight->size / (double)weight->shape.dims[1];

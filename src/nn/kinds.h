@@ -7,33 +7,32 @@
 
 #include <baton/nn.h>
 
-extern const bt_layer_kind bt_linear_kind, bt_conv2d_kind, bt_conv1d_kind;
-extern const bt_layer_kind bt_batchnorm1d_kind, bt_batchnorm2d_kind, bt_layernorm_kind, bt_groupnorm_kind;
-extern const bt_layer_kind bt_relu_kind, bt_leaky_relu_kind, bt_elu_kind, bt_gelu_kind, bt_silu_kind, bt_sigmoid_kind,
-    bt_tanh_kind, bt_softmax_kind, bt_log_softmax_kind;
-extern const bt_layer_kind bt_maxpool2d_kind, bt_maxpool1d_kind, bt_avgpool2d_kind, bt_adaptive_avgpool2d_kind,
-    bt_adaptive_avgpool1d_kind;
-extern const bt_layer_kind bt_flatten_kind, bt_dropout_kind, bt_identity_kind;
+/* Each NAME has its bt_NAME_kind in nn/layers/. */
+// clang-format off
+#define BT_EACH_LEAF_KIND(DO)                                                                                          \
+    DO(linear) DO(conv1d) DO(conv2d)                                                                                   \
+    DO(batchnorm1d) DO(batchnorm2d) DO(layernorm) DO(groupnorm)                                                        \
+    DO(relu) DO(leaky_relu) DO(elu) DO(gelu) DO(silu) DO(sigmoid) DO(tanh) DO(softmax) DO(log_softmax)                 \
+    DO(maxpool1d) DO(maxpool2d) DO(avgpool2d) DO(adaptive_avgpool1d) DO(adaptive_avgpool2d)                            \
+    DO(flatten) DO(dropout) DO(identity)
+// clang-format on
 
-static inline bool bt_is_batchnorm(const baton_layer *layer) {
-    return layer->kind == &bt_batchnorm1d_kind || layer->kind == &bt_batchnorm2d_kind;
-}
+#define BT_DECLARE_KIND(name) extern const bt_layer_kind bt_##name##_kind;
+BT_EACH_LEAF_KIND(BT_DECLARE_KIND)
 
-/* Whether it is a Linear or a convolution: "weight" [out, in, ...] and perhaps "bias" [out]. */
-static inline bool bt_is_weighted(const baton_layer *layer) {
-    return layer->kind == &bt_linear_kind || layer->kind == &bt_conv2d_kind || layer->kind == &bt_conv1d_kind;
-}
+/* The same, up to a NULL. */
+extern const bt_layer_kind *const bt_leaf_kinds[];
 
-/* Whether the layer hands its input on unchanged in evaluation. */
-static inline bool bt_does_nothing(const baton_layer *layer) {
-    return layer->kind == &bt_identity_kind || layer->kind == &bt_dropout_kind;
+static inline bool bt_is_batchnorm(const baton_layer *layer) { return layer->kind->is.norm == BT_BATCH_NORM; }
+
+/* What an activation layer computes; BT_IDENTITY for any other layer. */
+static inline bt_activation bt_activation_of(const baton_layer *layer) {
+    bt_activation_function function = layer->kind->is.activation;
+    return (bt_activation){function, function ? (float)layer->settings.activation.parameter : 0};
 }
 
 /* The forward of all four normalization layers. */
 baton_tensor *bt_norm_layer_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x);
-
-/* All of the above, up to a NULL. */
-extern const bt_layer_kind *const bt_leaf_kinds[];
 
 /* Checks the settings (NULL for none) and makes a layer, freshly initialized or with the tensors that `source` makes.
  */
@@ -46,12 +45,6 @@ baton_layer *bt_leaf_from(const bt_layer_kind *kind, const bt_settings *settings
 /* The window of a convolution, or of a max or average pool. Over a signal, it has width 1. */
 bt_window bt_window_of_conv(const bt_settings *settings);
 bt_window bt_window_of_pool(const bt_settings *settings);
-
-/* An axis of a tensor of that rank, counted from the start. */
-static inline int64_t bt_axis_from_start(int64_t axis, int rank) { return axis < 0 ? axis + rank : axis; }
-
-/* The per_example of a layer that works along settings.axes. */
-bool bt_spares_first_axis(const baton_layer *self, int rank);
 
 /* The first layer in `net` that is a user's own; NULL if all are built in. */
 const baton_layer *bt_find_custom(const baton_layer *net);

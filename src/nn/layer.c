@@ -51,7 +51,7 @@ static int check_has_no_parent(const baton_layer *layer) {
 static int check_new_part(const baton_layer *layer, const char *name) {
     if (check_name(name) || check_has_no_parent(layer)) return (int)baton_error_code();
     bool taken = bt_layer_own_tensor(layer, name) != NULL;
-    for (int64_t i = 0; layer->kind != &bt_sequential_kind && i < layer->child_count; i++)
+    for (int64_t i = 0; !layer->kind->is.sequence && i < layer->child_count; i++)
         taken |= !strcmp(layer->children[i]->name, name);
     if (!taken) return 0;
     return baton_fail(BATON_ERROR_ARGUMENT, "%s: two parts are named \"%s\"", baton_layer_type_name(layer), name);
@@ -66,7 +66,7 @@ static int rename_layer(baton_layer *layer, const char *name) {
 }
 
 baton_layer *baton_named(const char *name, baton_layer *layer) {
-    if (!layer) return BT_GOT_NULL(), NULL;
+    if (!layer) return BT_PASS_NULL();
     if (!check_name(name) && !check_has_no_parent(layer) && !rename_layer(layer, name)) return layer;
     baton_layer_free(layer);
     return NULL;
@@ -145,8 +145,8 @@ baton_layer *bt_layer_add_tensor(baton_layer *layer, const char *name, baton_ten
 }
 
 const char *baton_layer_type_name(const baton_layer *layer) {
-    if (!layer) return BT_GOT_NULL(), NULL;
-    return layer->kind == &bt_custom_kind ? layer->custom.name : layer->kind->name;
+    if (!layer) return BT_PASS_NULL();
+    return layer->kind->is.custom ? layer->custom.name : layer->kind->name;
 }
 
 int baton_layer_freeze(baton_layer *layer, bool frozen) {

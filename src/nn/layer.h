@@ -3,21 +3,25 @@
 #define BT_LAYER_H
 
 #include "autograd/tensor.h"
+#include "base/error.h"
 #include "nn/settings.h"
+#include "nn/traits.h"
 
 #include <baton/layer.h>
 
 enum { BT_MAX_NAME = 100, BT_PATH_SIZE = (BATON_MAX_DEPTH + 1) * (BT_MAX_NAME + 1) };
 
+/* All that others know of a type of layer. They ask for a trait, and never compare types. */
 typedef struct {
     const char *name; /* PyTorch's class name */
     baton_tensor *(*forward)(baton_tape *tape, const baton_layer *self, baton_tensor *x);
-    /* Whether, in BATON_EVAL and on an input of this rank, output row i depends on input row i alone. NULL is yes. */
-    bool (*per_example)(const baton_layer *self, int rank);
-    /* The rest is for built-in types without children, and each may be NULL. */
+
+    /* How to make one that has no children. Each may be NULL. */
     const bt_field *fields;                                /* its settings, up to one without a key */
     int (*complete)(bt_settings *settings);                /* checks them against each other, and fills in the rest */
     int (*plan)(const bt_settings *settings, bt_plan *to); /* lists its tensors and returns how many */
+
+    bt_layer_traits is;
 } bt_layer_kind;
 
 typedef struct {

@@ -6,31 +6,8 @@
 
 #include <string.h>
 
-const bt_layer_kind *const bt_leaf_kinds[] = {&bt_linear_kind,
-                                              &bt_conv1d_kind,
-                                              &bt_conv2d_kind,
-                                              &bt_batchnorm1d_kind,
-                                              &bt_batchnorm2d_kind,
-                                              &bt_layernorm_kind,
-                                              &bt_groupnorm_kind,
-                                              &bt_relu_kind,
-                                              &bt_leaky_relu_kind,
-                                              &bt_elu_kind,
-                                              &bt_gelu_kind,
-                                              &bt_silu_kind,
-                                              &bt_sigmoid_kind,
-                                              &bt_tanh_kind,
-                                              &bt_softmax_kind,
-                                              &bt_log_softmax_kind,
-                                              &bt_maxpool1d_kind,
-                                              &bt_maxpool2d_kind,
-                                              &bt_avgpool2d_kind,
-                                              &bt_adaptive_avgpool1d_kind,
-                                              &bt_adaptive_avgpool2d_kind,
-                                              &bt_flatten_kind,
-                                              &bt_dropout_kind,
-                                              &bt_identity_kind,
-                                              NULL};
+#define ADDRESS_OF(name) &bt_##name##_kind,
+const bt_layer_kind *const bt_leaf_kinds[] = {BT_EACH_LEAF_KIND(ADDRESS_OF) NULL};
 
 static int check_number(const bt_field *field, double value) {
     if (value >= field->low && value <= field->high) return 0;

@@ -35,7 +35,7 @@ static baton_layer *descend(const baton_layer *layer, const char **path) {
 }
 
 baton_layer *baton_layer_find(const baton_layer *net, const char *path) {
-    if (!net || !path) return BT_GOT_NULL(), NULL;
+    if (!net || !path) return BT_PASS_NULL();
     const char *rest = path;
     baton_layer *layer = descend(net, &rest);
     if (!*rest) return layer;
@@ -44,7 +44,7 @@ baton_layer *baton_layer_find(const baton_layer *net, const char *path) {
 }
 
 baton_tensor *baton_layer_tensor(const baton_layer *net, const char *path) {
-    if (!net || !path) return BT_GOT_NULL(), NULL;
+    if (!net || !path) return BT_PASS_NULL();
     const char *rest = path;
     const baton_layer *layer = descend(net, &rest);
     baton_tensor *tensor = bt_layer_own_tensor(layer, rest);

@@ -9,7 +9,7 @@ baton_tensor *bt_run_residual(baton_tape *tape, const baton_layer *self, baton_t
     /* The shortcut goes first, so that the body's last op can add it. */
     bt_tail join = {bt_run_layer(tape, self->children[1], x), after};
     if (!join.addend) return NULL;
-    bool opens_body = body->kind == &bt_sequential_kind && !bt_watch_of(tape, body);
+    bool opens_body = body->kind->is.sequence && !bt_watch_of(tape, body);
     baton_tensor *y = opens_body ? bt_run_sequential(tape, body, x, &join) : bt_run_layer(tape, body, x);
     /* Between unequal ranks, the sum broadcasts the batch axis against another one, and a slice would give another
      * result. */
@@ -22,7 +22,11 @@ static baton_tensor *residual_forward(baton_tape *tape, const baton_layer *self,
     return bt_run_residual(tape, self, x, (bt_activation){BT_IDENTITY});
 }
 
-const bt_layer_kind bt_residual_kind = {"Residual", residual_forward};
+const bt_layer_kind bt_residual_kind = {
+    .name = "Residual",
+    .forward = residual_forward,
+    .is = {.residual = true, .per_example = bt_always_per_example},
+};
 
 baton_layer *baton_nn_residual(baton_layer *body, baton_layer *shortcut) {
     if (!body || !shortcut) BT_GOT_NULL();

@@ -20,7 +20,11 @@ static baton_tensor *sequential_forward(baton_tape *tape, const baton_layer *sel
     return bt_run_sequential(tape, self, x, NULL);
 }
 
-const bt_layer_kind bt_sequential_kind = {"Sequential", sequential_forward};
+const bt_layer_kind bt_sequential_kind = {
+    .name = "Sequential",
+    .forward = sequential_forward,
+    .is = {.sequence = true, .features = bt_any_features, .per_example = bt_always_per_example},
+};
 
 static int compare_names(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
 
@@ -40,7 +44,7 @@ static int check_names_differ(const baton_layer *self) {
 baton_layer *baton_nn_sequential(baton_layer *const *layers, int64_t count) {
     if (count < 0)
         return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "Sequential: expected a count of 0 or more, got %" PRId64, count);
-    if (count && !layers) return BT_GOT_NULL(), NULL;
+    if (count && !layers) return BT_PASS_NULL();
     baton_layer *self = bt_layer_new(&bt_sequential_kind, NULL);
     int status = self ? 0 : BATON_ERROR_MEMORY;
     for (int64_t i = 0; !status && i < count; i++) {

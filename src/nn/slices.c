@@ -12,7 +12,7 @@ enum { SLICE_PIXELS = 1 << 15, MAX_SLICE = 1024 };
 
 /* Built-in layers answer as the first slice passes, since that can depend on the rank of their input. */
 static bool own_layers_allow(const baton_layer *layer) {
-    if (layer->kind == &bt_custom_kind) return layer->custom.per_example;
+    if (layer->kind->is.custom) return layer->custom.per_example;
     for (int64_t i = 0; i < layer->child_count; i++)
         if (!own_layers_allow(layer->children[i])) return false;
     return true;
@@ -64,7 +64,7 @@ bool bt_run_in_slices(baton_tape *tape, const baton_layer *layer, baton_tensor *
 
     baton_tensor *whole = NULL;
     tape->slicing = BT_IN_SLICES;
-    for (int64_t first = 0; first < batch && tape->slicing == BT_IN_SLICES && !tape->spoiled; first += size) {
+    for (int64_t first = 0; first < batch && tape->slicing == BT_IN_SLICES && !tape->failed; first += size) {
         int64_t count = bt_min(size, batch - first);
         baton_tensor *slice = slice_of(tape, x, first, count), *part = slice ? bt_run_layer(tape, layer, slice) : NULL;
         if (part && !collect(tape, &whole, part, first, count, batch)) tape->slicing = BT_NEEDS_WHOLE_BATCH;
@@ -73,8 +73,8 @@ bool bt_run_in_slices(baton_tape *tape, const baton_layer *layer, baton_tensor *
     }
     bool done = tape->slicing == BT_IN_SLICES;
     tape->slicing = BT_WHOLE_BATCH;
-    if (!done) tape->spoiled = tape->failure_placed = false;
-    if (done && !tape->spoiled) *y = bt_output_adopt(tape, whole);
+    if (!done) tape->failed = tape->failure_placed = false;
+    if (done && !tape->failed) *y = bt_output_adopt(tape, whole);
     else bt_tensor_release(whole);
     return done;
 }

@@ -42,7 +42,7 @@ static void add_row(table *t, const char *const cells[3], const char *last) {
 
 static int add_layer(const char *path, baton_layer *layer, void *context) {
     table *t = context;
-    if (layer->kind == &bt_sequential_kind) return 0;
+    if (layer->kind->is.sequence) return 0;
     int64_t parameters = 0;
     for (int64_t i = 0; i < layer->tensor_count; i++)
         *(layer->tensors[i].is_parameter ? &parameters : &t->buffers) += layer->tensors[i].tensor->size;
@@ -69,9 +69,8 @@ static int watch_layer(const char *path, baton_layer *layer, void *tape) {
 }
 
 baton_tape *bt_trace(const baton_layer *net, baton_shape input) {
-    baton_tape *tape = baton_tape_new();
+    baton_tape *tape = bt_tape_new(0);
     if (!tape) return NULL;
-    bt_random_undo();
     baton_tensor *x = NULL;
     if (!baton_tape_begin(tape, BATON_EVAL) && !baton_each_layer(net, watch_layer, tape))
         x = bt_output_adopt(tape, baton_tensor_zeros(input));

@@ -43,7 +43,7 @@ static baton_tensor *watched(const baton_tape *tape, const baton_layer *layer, b
     if (!tape || !layer) return bt_fail_on_null("baton_watched"), NULL;
     const bt_watch *watch = bt_watch_of(tape, layer);
     baton_tensor *tensor = !watch ? NULL : is_output ? watch->output : watch->input;
-    if (tensor || tape->spoiled) return tensor;
+    if (tensor || tape->failed) return tensor;
     baton_fail(BATON_ERROR_STATE,
                watch ? "it has not run since baton_watch" : "call baton_watch on it after baton_tape_begin");
     bt_fail_at_layer(layer);

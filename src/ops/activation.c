@@ -1,4 +1,4 @@
-/* The activations. Their formulas and derivatives are in kernels/simd/curves.h. */
+/* The activations. Their formulas and derivatives are in kernels/simd/activations.h. */
 #include "autograd/op.h"
 #include "ops/fused.h"
 
@@ -17,16 +17,16 @@ baton_tensor *bt_activation_op(baton_tape *tape, baton_tensor *x, bt_activation 
     static const char *const names[] = {
         [BT_IDENTITY] = "identity", [BT_RELU] = "relu", [BT_LEAKY_RELU] = "leaky_relu", [BT_ELU] = "elu",
         [BT_GELU] = "gelu",         [BT_SILU] = "silu", [BT_SIGMOID] = "sigmoid",       [BT_TANH] = "tanh"};
-    if (!bt_op_begin(tape, names[f.curve], BT_INPUTS(x))) return NULL;
+    if (!bt_op_begin(tape, names[f.function], BT_INPUTS(x))) return NULL;
     if (!isfinite(f.parameter))
         return bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected a finite slope or alpha, got %g", f.parameter);
-    if (f.curve == BT_IDENTITY) return x;
+    if (f.function == BT_IDENTITY) return x;
     baton_tensor *y = bt_output(tape, x->shape, x->layout);
     if (!y) return NULL;
     bt_activate(f, bt_floats(x), bt_floats(y), x->size);
     activation_state *state = bt_record(tape, y, activation_backward, sizeof *state, BT_INPUTS(x));
     /* ReLU's result tells as much as its input, and the next op keeps that anyway. */
-    if (state) *state = (activation_state){x, bt_keep(tape, f.curve == BT_RELU ? y : x), f};
+    if (state) *state = (activation_state){x, bt_keep(tape, f.function == BT_RELU ? y : x), f};
     return bt_op_end(tape, y);
 }
 
@@ -39,8 +39,8 @@ static int activation_backward(const void *state, baton_tensor *dy) {
     return in_place ? bt_grad_pass(s->x, dy) : 0;
 }
 
-static baton_tensor *activate(baton_tape *tape, baton_tensor *x, bt_curve curve, double parameter) {
-    return bt_activation_op(tape, x, (bt_activation){curve, (float)parameter});
+static baton_tensor *activate(baton_tape *tape, baton_tensor *x, bt_activation_function function, double parameter) {
+    return bt_activation_op(tape, x, (bt_activation){function, (float)parameter});
 }
 
 baton_tensor *baton_relu(baton_tape *tape, baton_tensor *x) { return activate(tape, x, BT_RELU, 0); }

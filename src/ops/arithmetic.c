@@ -70,12 +70,12 @@ static int pass_back(baton_tensor *x, double factor, baton_tensor *gradient) {
     if (!bt_needs_grad(x)) return 0;
     if (factor == 1 && lies_like(x, gradient)) return bt_grad_pass(x, gradient);
     float *dx = bt_grad_sum(x);
-    double *sums = dx ? bt_pool_take(x->size * (int64_t)sizeof *sums) : NULL;
+    double *sums = dx ? bt_block_take(x->size * (int64_t)sizeof *sums) : NULL;
     if (!sums) return BATON_ERROR_MEMORY;
     bt_strides strides = spread(x, NULL, gradient).strides;
     bt_sum_strided(gradient, sums, &strides, x->size);
     for (int64_t i = 0; i < x->size; i++) dx[i] += (float)(factor * sums[i]);
-    bt_pool_give(sums);
+    bt_block_give(sums);
     return 0;
 }
 

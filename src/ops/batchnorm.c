@@ -1,8 +1,6 @@
 /* Batch norm: which statistics a pass uses, and how the running ones follow the batches. */
 #include "ops/normalize.h"
 
-#include "base/team.h"
-
 #include <inttypes.h>
 #include <math.h>
 
@@ -24,27 +22,10 @@ static bool use_running(baton_tape *tape, const bt_norm *norm, int64_t channels,
     return statistics->moments;
 }
 
-/* Every rank merges the same moments in the same order, so all get the same bits. */
-static bool merge_ranks(baton_tape *tape, int64_t channels, bt_statistics *statistics) {
-    bt_moments *merged = statistics->moments;
-    if (bt_team_gather(tape->team, "batch norm", (bt_team_part){statistics->count, merged}, 2 * channels))
-        return bt_op_abandon(tape);
-    statistics->team = tape->team;
-    statistics->count = 0;
-    for (int64_t rank = 0; rank < bt_ranks(tape->team); rank++) {
-        bt_team_part part = bt_team_part_of(tape->team, rank);
-        const bt_moments *moments = part.values;
-        for (int64_t c = 0; part.weight > 0 && c < channels; c++)
-            merged[c] = statistics->count > 0 ? bt_merge_moments(merged[c], statistics->count, moments[c], part.weight)
-                                              : moments[c];
-        statistics->count += part.weight;
-    }
-    return true;
-}
-
 static bool use_batch(baton_tape *tape, const baton_tensor *x, bt_statistics *statistics) {
     if (!bt_gather_statistics(tape, x, statistics)) return false;
-    if (tape->team && !merge_ranks(tape, x->shape.dims[1], statistics)) return false;
+    statistics->ranks = tape->team;
+    if (tape->team.team && tape->team.merge(tape->team.team, statistics, x->shape.dims[1])) return bt_op_abandon(tape);
     for (int64_t c = 0; c < x->shape.dims[1]; c++)
         if (!isfinite(statistics->moments[c].squares))
             return bt_op_fail(tape, BATON_ERROR_NUMERIC, "channel %" PRId64 " of the batch holds NaN or infinity", c);
@@ -97,7 +78,7 @@ baton_tensor *baton_batchnorm(baton_tape *tape, baton_tensor *x, baton_tensor *g
     return bt_batchnorm(tape, x, &norm);
 }
 
-bool bt_batchnorm_as_finish(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_finish *finish) {
+bool bt_batchnorm_as_epilogue(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_epilogue *epilogue) {
     int64_t channels = norm->running_mean->size;
     float *center = bt_bytes(bt_scratch(tape, 2 * channels * (int64_t)sizeof *center));
     if (!center) return false;
@@ -106,6 +87,6 @@ bool bt_batchnorm_as_finish(baton_tape *tape, const bt_norm *norm, const baton_t
     float *scale = center + channels, eps = (float)bt_norm_eps(norm);
     for (int64_t c = 0; c < channels; c++) center[c] = offsets ? mean[c] - offsets[c] : mean[c];
     for (int64_t c = 0; c < channels; c++) scale[c] = (gamma ? gamma[c] : 1) / sqrtf(variance[c] + eps);
-    *finish = (bt_finish){center, scale, bt_floats(norm->beta)};
+    *epilogue = (bt_epilogue){center, scale, bt_floats(norm->beta)};
     return true;
 }

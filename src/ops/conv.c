@@ -27,41 +27,42 @@ static bool describe(baton_tape *tape, baton_shape x, baton_shape weight, const 
     return !bt_place_window(window, x, &conv->h, &conv->w) || bt_op_abandon(tape);
 }
 
-static bool prepare_finish(baton_tape *tape, const baton_tensor *bias, const bt_norm *then, bt_finish *finish) {
-    *finish = (bt_finish){.shift = bt_floats(bias)};
+static bool prepare_epilogue(baton_tape *tape, const baton_tensor *bias, const bt_norm *then, bt_epilogue *epilogue) {
+    *epilogue = (bt_epilogue){.shift = bt_floats(bias)};
     if (!then) return true;
-    if (then->running_mean && !bt_batchnorm_as_finish(tape, then, bias, finish)) return false;
-    finish->addend = bt_floats(bt_as_layout(tape, then->tail.addend, BT_CHANNELS_LAST));
-    finish->relu = then->tail.activation.curve == BT_RELU;
-    return !tape->spoiled;
+    if (then->running_mean && !bt_batchnorm_as_epilogue(tape, then, bias, epilogue)) return false;
+    epilogue->addend = bt_floats(bt_as_layout(tape, then->tail.addend, BT_CHANNELS_LAST));
+    epilogue->relu = then->tail.activation.function == BT_RELU;
+    return !tape->failed;
 }
 
 /* Evaluation keeps a parameter's packed form on the tape until the parameter changes. */
-static int run_forward(baton_tape *tape, const conv_state *s, const bt_finish *finish, float *y) {
+static int run_forward(baton_tape *tape, const conv_state *s, const bt_epilogue *epilogue, float *y) {
     float *own = NULL, **packed = &own;
     if (tape->mode == BATON_EVAL && !s->weight->tape)
         packed = bt_cache_slot(tape, s->weight, s->algorithm, s->conv.groups);
     if (packed && !*packed) *packed = s->algorithm->pack(&s->conv, bt_floats(s->weight));
     if (!packed || !*packed) return BATON_ERROR_MEMORY;
-    int status = s->algorithm->forward(&s->conv, bt_floats(s->x), *packed, finish, y);
-    bt_pool_give(own);
+    int status = s->algorithm->forward(&s->conv, bt_floats(s->x), *packed, epilogue, y);
+    bt_block_give(own);
     return status;
 }
 
 baton_tensor *bt_convolve(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
                           const bt_window *window, int64_t groups, const bt_norm *then) {
     conv_state s = {.bias = bias};
-    bt_finish finish;
+    bt_epilogue epilogue;
     if (!bt_op_begin(tape, weight->shape.rank == 4 ? "conv2d" : "conv1d", BT_INPUTS(x, weight)) ||
         !describe(tape, x->shape, weight->shape, window, groups, &s.conv) ||
-        !bt_op_optional(tape, "a bias", bias, BATON_SHAPE(s.conv.out)) || !prepare_finish(tape, bias, then, &finish))
+        !bt_op_optional(tape, "a bias", bias, BATON_SHAPE(s.conv.out)) ||
+        !prepare_epilogue(tape, bias, then, &epilogue))
         return NULL;
     s.algorithm = tape->options.plain_conv ? &bt_conv_im2col : bt_conv_choose(&s.conv, tape->mode == BATON_EVAL);
     s.x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
     s.weight = bt_as_layout(tape, weight, BT_ROW_MAJOR);
     baton_tensor *y = bt_output(tape, bt_window_output(x->shape, s.conv.out, &s.conv.h, &s.conv.w), BT_CHANNELS_LAST);
-    if (tape->spoiled) return NULL;
-    if (y->size && run_forward(tape, &s, &finish, bt_floats(y))) return bt_op_abandon(tape);
+    if (tape->failed) return NULL;
+    if (y->size && run_forward(tape, &s, &epilogue, bt_floats(y))) return bt_op_abandon(tape);
 
     conv_state *state = bt_record(tape, y, conv_backward, sizeof *state, BT_INPUTS(s.x, s.weight, bias));
     if (state) {

@@ -3,7 +3,7 @@
 #define BT_FUSED_H
 
 #include "kernels/activation.h"
-#include "kernels/finish.h"
+#include "kernels/epilogue.h"
 #include "ops/window.h"
 
 #include <baton/norm.h>
@@ -36,7 +36,7 @@ baton_tensor *bt_convolve(baton_tape *tape, baton_tensor *x, baton_tensor *weigh
                           const bt_window *window, int64_t groups, const bt_norm *then);
 
 /* Batch norm on running statistics, after adding `bias`, as the last step of a convolution. False on failure. */
-bool bt_batchnorm_as_finish(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_finish *finish);
+bool bt_batchnorm_as_epilogue(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_epilogue *epilogue);
 
 baton_tensor *bt_activation_op(baton_tape *tape, baton_tensor *x, bt_activation f);
 

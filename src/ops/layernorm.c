@@ -5,7 +5,7 @@
 
 typedef struct {
     baton_tensor *x, *gamma, *beta;
-    bt_rows rows;
+    bt_norm_rows rows;
 } layernorm_state;
 
 static bt_backward layernorm_backward;
@@ -38,15 +38,15 @@ baton_tensor *bt_layernorm(baton_tape *tape, baton_tensor *x, baton_shape normal
     baton_tensor *gamma = in_row_order(tape, norm->gamma, x), *beta = in_row_order(tape, norm->beta, x);
     if (!bt_op_begin(tape, "layernorm", BT_INPUTS(x))) return NULL;
 
-    bt_rows rows = {x->size ? bt_shape_product(&x->shape, 0, leading) : 0,
-                    bt_shape_product(&normalized, 0, normalized.rank),
-                    bt_floats(x),
-                    bt_floats(gamma),
-                    bt_floats(beta),
-                    bt_norm_eps(norm),
-                    norm->tail.activation,
-                    norm->options.cut_mean_path,
-                    norm->options.cut_variance_path};
+    bt_norm_rows rows = {x->size ? bt_shape_product(&x->shape, 0, leading) : 0,
+                         bt_shape_product(&normalized, 0, normalized.rank),
+                         bt_floats(x),
+                         bt_floats(gamma),
+                         bt_floats(beta),
+                         bt_norm_eps(norm),
+                         norm->tail.activation,
+                         norm->options.cut_mean_path,
+                         norm->options.cut_variance_path};
     baton_tensor *statistics = bt_scratch(tape, rows.rows * (int64_t)sizeof(bt_row_statistics));
     baton_tensor *y = statistics ? bt_output(tape, x->shape, x->layout) : NULL;
     if (!y) return NULL;

@@ -45,21 +45,21 @@ static baton_tensor *record_loss(baton_tape *tape, double value, baton_tensor *c
 /* ---- Cross-entropy ---- */
 
 static bool check_labels(baton_tape *tape, const baton_tensor *logits, const baton_tensor *labels) {
-    if (!labels) return tape->spoiled = true, bt_fail_on_null(tape->op), false;
+    if (!labels) return tape->failed = true, bt_fail_on_null(tape->op), false;
     if (labels->dtype != BT_INT32)
         bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected integer labels, as from baton_labels_new, got floats");
     else if (logits->shape.rank != 2 || !logits->size ||
              !bt_shape_equal(labels->shape, BATON_SHAPE(logits->shape.dims[0])))
         bt_op_fail(tape, BATON_ERROR_SHAPE, "expected logits [N, C] and labels [N], not empty, got %s and %s",
                    BT_SHAPE_TEXT(logits->shape), BT_SHAPE_TEXT(labels->shape));
-    for (int64_t row = 0; !tape->spoiled && row < labels->size; row++) {
+    for (int64_t row = 0; !tape->failed && row < labels->size; row++) {
         int32_t label = bt_labels(labels)[row];
         if (label < 0 || label >= logits->shape.dims[1])
             bt_op_fail(tape, BATON_ERROR_ARGUMENT,
                        "row %" PRId64 ": expected a class from 0 to %" PRId64 ", got label %d", row,
                        logits->shape.dims[1] - 1, label);
     }
-    return !tape->spoiled;
+    return !tape->failed;
 }
 
 static bool check_options(baton_tape *tape, baton_cross_entropy_options options, int64_t classes) {
@@ -67,11 +67,11 @@ static bool check_options(baton_tape *tape, baton_cross_entropy_options options,
     if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
         bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected label smoothing from 0 to 1, got %g", options.label_smoothing);
     const float *weights = bt_floats(options.class_weights);
-    for (int64_t c = 0; weights && !tape->spoiled && c < classes; c++)
+    for (int64_t c = 0; weights && !tape->failed && c < classes; c++)
         if (!(weights[c] >= 0 && isfinite(weights[c])))
             bt_op_fail(tape, BATON_ERROR_ARGUMENT, "class %" PRId64 ": expected a finite weight >= 0, got %g", c,
                        weights[c]);
-    return !tape->spoiled;
+    return !tape->failed;
 }
 
 /* A row's target is t[c] = w[c]·(spread + peak if c is its label), with the division by Σ w[y] folded in. */
@@ -141,7 +141,7 @@ static baton_tensor *mean_comparison(baton_tape *tape, baton_tensor *x, baton_te
     target = bt_as_layout(tape, target, x->layout);
     baton_tensor *slopes[2] = {bt_output(tape, x->shape, x->layout),
                                bt_needs_grad(target) ? bt_output(tape, x->shape, x->layout) : NULL};
-    if (tape->spoiled) return NULL;
+    if (tape->failed) return NULL;
     double sum = 0, share = 1 / (double)x->size;
     for (int64_t i = 0; i < x->size; i++) {
         comparison c = compare(bt_floats(x)[i], bt_floats(target)[i]);

@@ -2,8 +2,6 @@
  * here run over channels, in double; the passes over all values are in kernels/simd/norm_columns.c. */
 #include "ops/normalize.h"
 
-#include "base/team.h"
-
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -28,13 +26,13 @@ baton_tensor *bt_begin_channel_norm(baton_tape *tape, const char *op, baton_tens
     return bt_check_norm(tape, norm, BATON_SHAPE(x->shape.dims[1])) ? bt_as_layout(tape, x, BT_CHANNELS_LAST) : NULL;
 }
 
-static bt_columns columns_of(const baton_tensor *x, int64_t blocks) {
+static bt_norm_columns columns_of(const baton_tensor *x, int64_t blocks) {
     int64_t channels = x->shape.dims[1];
-    return (bt_columns){blocks, x->size ? x->size / channels / blocks : 0, channels, bt_floats(x)};
+    return (bt_norm_columns){blocks, x->size ? x->size / channels / blocks : 0, channels, bt_floats(x)};
 }
 
 bool bt_gather_statistics(baton_tape *tape, const baton_tensor *x, bt_statistics *statistics) {
-    bt_columns columns = columns_of(x, statistics->blocks);
+    bt_norm_columns columns = columns_of(x, statistics->blocks);
     int64_t count = columns.blocks * columns.channels, size = statistics->group_size;
     bt_moments *moments = statistics->moments = bt_bytes(bt_scratch(tape, count * (int64_t)sizeof *moments));
     if (!moments) return false;
@@ -62,12 +60,12 @@ typedef struct {
 typedef struct {
     baton_tensor *x, *gamma, *beta, *addend;
     const float *gamma_values;
-    bt_columns columns;
+    bt_norm_columns columns;
     coefficients k;
     int64_t group_size;
     double count;
     bool through_mean, through_variance;
-    baton_team *team;
+    bt_team_hook ranks;
 } normalize_state;
 
 static bt_backward normalize_backward;
@@ -94,7 +92,7 @@ static bool fill_coefficients(baton_tape *tape, const bt_statistics *statistics,
 }
 
 baton_tensor *bt_normalize(baton_tape *tape, baton_tensor *x, const bt_statistics *statistics, const bt_norm *norm) {
-    bt_columns columns = columns_of(x, statistics->blocks);
+    bt_norm_columns columns = columns_of(x, statistics->blocks);
     baton_shape shape = x->shape;
     if (norm->tail.max_pool) {
         columns.pool_width = shape.dims[3];
@@ -105,7 +103,7 @@ baton_tensor *bt_normalize(baton_tape *tape, baton_tensor *x, const bt_statistic
     baton_tensor *addend = bt_as_layout(tape, norm->tail.addend, BT_CHANNELS_LAST);
     baton_tensor *table = bt_scratch(tape, 5 * count * (int64_t)sizeof(float));
     baton_tensor *y = bt_output(tape, shape, BT_CHANNELS_LAST);
-    if (!table || tape->spoiled) return NULL;
+    if (!table || tape->failed) return NULL;
     float *t = bt_floats(table);
     coefficients k = {t, t + count, t + 2 * count, t + 3 * count, t + 4 * count};
     if (!fill_coefficients(tape, statistics, norm, columns.channels, k)) return NULL;
@@ -133,7 +131,7 @@ baton_tensor *bt_normalize(baton_tape *tape, baton_tensor *x, const bt_statistic
                                    statistics->count,
                                    .through_mean = !statistics->constant && !norm->options.cut_mean_path,
                                    .through_variance = !statistics->constant && !norm->options.cut_variance_path,
-                                   .team = statistics->team};
+                                   .ranks = statistics->ranks};
     }
     return bt_op_end(tape, y);
 }
@@ -198,7 +196,7 @@ static int backward_with(const normalize_state *s, baton_tensor *dy, baton_tenso
     if (bt_needs_grad(s->x)) {
         /* μ and σ² came from all ranks, so dx needs the sums of all. dγ and dβ are added up with the other gradients.
          */
-        if (bt_team_sum(s->team, "batch norm's backward", sums, 2 * count)) return (int)baton_error_code();
+        if (s->ranks.team && s->ranks.sum(s->ranks.team, sums, 2 * count)) return (int)baton_error_code();
         paths_through_statistics(s, sums, slope, offset);
         bool in_place = !s->x->grad && !s->addend && !s->columns.pool_width && bt_grad_is_spare(dy);
         g.dx = in_place ? bt_floats(dy) : bt_grad_target(s->x, &g.add);
@@ -212,16 +210,16 @@ static int backward_with(const normalize_state *s, baton_tensor *dy, baton_tenso
 static int normalize_backward(const void *state, baton_tensor *dy) {
     const normalize_state *s = state;
     /* dz is stored if the addend wants it, or if the activation costs more to repeat than a write does. */
-    bt_curve curve = s->columns.activation.curve;
+    bt_activation_function function = s->columns.activation.function;
     baton_tensor *dz = NULL;
-    if (s->addend || curve > BT_LEAKY_RELU) {
-        dz = curve == BT_IDENTITY || bt_grad_is_spare(dy) ? dy : bt_tensor_new(dy->shape, BT_FLOAT32, dy->layout);
+    if (s->addend || function > BT_LEAKY_RELU) {
+        dz = function == BT_IDENTITY || bt_grad_is_spare(dy) ? dy : bt_tensor_new(dy->shape, BT_FLOAT32, dy->layout);
         if (!dz) return BATON_ERROR_MEMORY;
     }
     bt_column_sums *sums =
-        bt_pool_take(s->columns.blocks * s->columns.channels * (int64_t)(sizeof *sums + 2 * sizeof(float)));
+        bt_block_take(s->columns.blocks * s->columns.channels * (int64_t)(sizeof *sums + 2 * sizeof(float)));
     int status = sums ? backward_with(s, dy, dz, sums) : BATON_ERROR_MEMORY;
-    bt_pool_give(sums);
+    bt_block_give(sums);
     if (dz != dy) bt_tensor_release(dz);
     return status;
 }

@@ -16,10 +16,10 @@ bool bt_check_inverse_deviation(baton_tape *tape, double inverse_deviation);
 /* Channels-last x is [blocks, rows, channels]. In each block, `group_size` neighbouring channels share a mean. */
 typedef struct bt_statistics {
     int64_t blocks, group_size;
-    double count;            /* m: how many values share a mean */
-    bt_moments *moments;     /* [blocks, groups], on the tape; σ² is squares / count */
-    bool constant;           /* they do not depend on x, so no gradient flows through them */
-    struct baton_team *team; /* they cover the batches of all its ranks; or NULL */
+    double count;        /* m: how many values share a mean */
+    bt_moments *moments; /* [blocks, groups], on the tape; σ² is squares / count */
+    bool constant;       /* they do not depend on x, so no gradient flows through them */
+    bt_team_hook ranks;  /* they cover the batches of all, if there is a team */
 } bt_statistics;
 
 /* Checks that x is [N, C, ...] and fits the norm, and returns it channels-last. */

@@ -89,7 +89,7 @@ baton_norm_terms baton_batchnorm_terms(baton_tape *tape, baton_tensor *x, baton_
     const float *xs = row_major_copy(tape, x), *dys = row_major_copy(tape, dy);
     baton_norm_terms terms = {bt_output(tape, x->shape, BT_ROW_MAJOR), bt_output(tape, x->shape, BT_ROW_MAJOR),
                               bt_output(tape, x->shape, BT_ROW_MAJOR)};
-    if (tape->spoiled || !set.values || !xs || !dys) return (baton_norm_terms){0};
+    if (tape->failed || !set.values || !xs || !dys) return (baton_norm_terms){0};
 
     for (int64_t c = 0; c < channels; c++) {
         for (int64_t i = 0; i < m; i++) {

@@ -58,7 +58,7 @@ baton_tensor *baton_permute(baton_tape *tape, baton_tensor *x, baton_axes order)
 
 static bool resolve_real_axis(baton_tape *tape, const baton_tensor *x, int *axis) {
     if (!x->shape.rank) bt_op_fail(tape, BATON_ERROR_SHAPE, "a scalar has no axis; reshape it to [1] first");
-    return !tape->spoiled && bt_resolve_axis(tape, x, axis);
+    return !tape->failed && bt_resolve_axis(tape, x, axis);
 }
 
 baton_tensor *baton_slice(baton_tape *tape, baton_tensor *x, int axis, int64_t start, int64_t end) {

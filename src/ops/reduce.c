@@ -28,11 +28,11 @@ static bool mark_axes(baton_tape *tape, const baton_tensor *x, baton_axes axes, 
     if (axes.count < -1 || axes.count > BATON_MAX_RANK)
         bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected up to %d axes, got %d", BATON_MAX_RANK, axes.count);
     for (int axis = 0; axis < BATON_MAX_RANK; axis++) reduced[axis] = axes.count == -1;
-    for (int i = 0; !tape->spoiled && i < axes.count && bt_resolve_axis(tape, x, &axes.axes[i]); i++) {
+    for (int i = 0; !tape->failed && i < axes.count && bt_resolve_axis(tape, x, &axes.axes[i]); i++) {
         if (reduced[axes.axes[i]]) bt_op_fail(tape, BATON_ERROR_ARGUMENT, "axis %d is given twice", axes.axes[i]);
         reduced[axes.axes[i]] = true;
     }
-    return !tape->spoiled;
+    return !tape->failed;
 }
 
 /* Checks the arguments and makes y, which is NULL on failure. */
@@ -177,7 +177,7 @@ baton_tensor *baton_max(baton_tape *tape, baton_tensor *x, baton_axes axes, bool
 static int max_backward(const void *state, baton_tensor *dy) {
     const reduction *r = state;
     float *dx = bt_grad_sum(r->x);
-    double *winners = dx ? bt_pool_take(dy->size * (int64_t)sizeof *winners) : NULL;
+    double *winners = dx ? bt_block_take(dy->size * (int64_t)sizeof *winners) : NULL;
     if (!winners) return BATON_ERROR_MEMORY;
     for (int64_t i = 0; i < dy->size; i++) winners[i] = 0;
     for (bt_walk w = walk_over(r); bt_walk_next(&w);)
@@ -189,7 +189,7 @@ static int max_backward(const void *state, baton_tensor *dy) {
             if (ties(r->x_values[from], r->y_values[to])) dx[from] += (float)(bt_floats(dy)[to] / winners[to]);
         }
     }
-    bt_pool_give(winners);
+    bt_block_give(winners);
     return 0;
 }
 

@@ -57,9 +57,9 @@ int bt_pool_window(int64_t kernel, const baton_pool2d_options *options, bt_windo
     return failed ? BATON_ERROR_ARGUMENT : bt_check_pool_window(window);
 }
 
-static int place_axis(const bt_window *window, int i, baton_shape input, int64_t size, bt_axis *axis) {
-    *axis = (bt_axis){size, window->kernel[i], window->stride[i], window->padding[i], window->dilation[i], 0};
-    int64_t span = bt_axis_span(axis);
+static int place_axis(const bt_window *window, int i, baton_shape input, int64_t size, bt_window_axis *axis) {
+    *axis = (bt_window_axis){size, window->kernel[i], window->stride[i], window->padding[i], window->dilation[i], 0};
+    int64_t span = bt_window_span(axis);
     if (size == 0 || size + 2 * axis->padding < span)
         return baton_fail(BATON_ERROR_SHAPE,
                           "expected an input that fits a window of %" PRId64 " with padding %" PRId64 ", got shape %s",
@@ -68,13 +68,14 @@ static int place_axis(const bt_window *window, int i, baton_shape input, int64_t
     return 0;
 }
 
-int bt_place_window(const bt_window *window, baton_shape input, bt_axis *height, bt_axis *width) {
-    *height = (bt_axis){.size = 1, .kernel = 1, .stride = 1, .dilation = 1, .out = 1};
+int bt_place_window(const bt_window *window, baton_shape input, bt_window_axis *height, bt_window_axis *width) {
+    *height = (bt_window_axis){.size = 1, .kernel = 1, .stride = 1, .dilation = 1, .out = 1};
     if (input.rank == 4 && place_axis(window, 0, input, input.dims[2], height)) return BATON_ERROR_SHAPE;
     return place_axis(window, input.rank == 4, input, input.dims[input.rank - 1], width);
 }
 
-baton_shape bt_window_output(baton_shape input, int64_t channels, const bt_axis *height, const bt_axis *width) {
+baton_shape bt_window_output(baton_shape input, int64_t channels, const bt_window_axis *height,
+                             const bt_window_axis *width) {
     input.dims[1] = channels;
     input.dims[2] = height->out;
     input.dims[input.rank - 1] = width->out;

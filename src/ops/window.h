@@ -2,7 +2,7 @@
 #ifndef BT_WINDOW_H
 #define BT_WINDOW_H
 
-#include "kernels/axis.h"
+#include "kernels/window_axis.h"
 
 #include <baton/conv.h>
 
@@ -20,9 +20,10 @@ int bt_check_window(const bt_window *window);
 int bt_check_pool_window(const bt_window *window);
 
 /* Lays the window over an input [N, C, H, W], or over [N, C, L] as one row. Fails if it does not fit. */
-int bt_place_window(const bt_window *window, baton_shape input, bt_axis *height, bt_axis *width);
+int bt_place_window(const bt_window *window, baton_shape input, bt_window_axis *height, bt_window_axis *width);
 
 /* [N, channels, height->out, width->out], without the height if `input` has none. */
-baton_shape bt_window_output(baton_shape input, int64_t channels, const bt_axis *height, const bt_axis *width);
+baton_shape bt_window_output(baton_shape input, int64_t channels, const bt_window_axis *height,
+                             const bt_window_axis *width);
 
 #endif

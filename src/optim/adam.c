@@ -59,12 +59,12 @@ static baton_optimizer *new_adam(const bt_method *method, baton_layer *net, doub
 }
 
 baton_optimizer *baton_adam(baton_layer *net, double rate, const baton_adam_options *options) {
-    if (!net) return BT_GOT_NULL(), NULL;
+    if (!net) return BT_PASS_NULL();
     return new_adam(&adam_method, net, rate, options ? *options : (baton_adam_options){0});
 }
 
 baton_optimizer *baton_adamw(baton_layer *net, double rate, double weight_decay, const baton_adam_options *options) {
-    if (!net) return BT_GOT_NULL(), NULL;
+    if (!net) return BT_PASS_NULL();
     baton_adam_options chosen = options ? *options : (baton_adam_options){0};
     if (chosen.weight_decay != 0)
         return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "AdamW: give the weight decay as the argument, not in the options");

@@ -38,7 +38,7 @@ typedef struct {
 
 /* LayerNorm's gamma and beta may have any rank, so it takes the layer's type to tell them from weights. */
 static bool is_norm_or_bias(const baton_layer *layer, const bt_named_tensor *part) {
-    return part->tensor->shape.rank < 2 || !strcmp(part->name, "bias") || !strcmp(layer->kind->name, "LayerNorm");
+    return part->tensor->shape.rank < 2 || !strcmp(part->name, "bias") || layer->kind->is.norm;
 }
 
 static int add_parameters_of(const char *path, baton_layer *layer, void *context) {

@@ -27,7 +27,7 @@ static const bt_method plain = {"SGD", {NULL}, sgd_update, sgd_bound};
 static const bt_method with_momentum = {"SGD", {"momentum_buffer"}, sgd_update, sgd_bound};
 
 baton_optimizer *baton_sgd(baton_layer *net, double rate, const baton_sgd_options *options) {
-    if (!net) return BT_GOT_NULL(), NULL;
+    if (!net) return BT_PASS_NULL();
     baton_sgd_options chosen = options ? *options : (baton_sgd_options){0};
     if (!bt_setting_fits("SGD", "a momentum", chosen.momentum, 1)) return NULL;
     if (chosen.nesterov && chosen.momentum == 0)

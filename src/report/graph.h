@@ -15,20 +15,20 @@ typedef struct {
 typedef struct {
     const baton_tensor *tensor;
     bt_vertex *vertex;
-} bt_graph_slot;
+} bt_tape_graph_slot;
 
 typedef struct {
     bt_vertex *vertices;
     int64_t count;
-    bt_graph_slot *slots; /* a hash table, at most half full */
+    bt_tape_graph_slot *slots; /* a hash table, at most half full */
     int slot_bits;
-} bt_graph;
+} bt_tape_graph;
 
 /* The graph lasts as long as the pass. Free it also after a failure. */
-int bt_graph_of(const baton_tape *tape, const baton_print_options *options, bt_graph *graph);
-void bt_graph_free(bt_graph *graph);
+int bt_tape_graph_of(const baton_tape *tape, const baton_print_options *options, bt_tape_graph *graph);
+void bt_tape_graph_free(bt_tape_graph *graph);
 
 /* NULL for NULL, and for a tensor that is not in the graph. */
-bt_vertex *bt_graph_find(const bt_graph *graph, const baton_tensor *tensor);
+bt_vertex *bt_tape_graph_find(const bt_tape_graph *graph, const baton_tensor *tensor);
 
 #endif

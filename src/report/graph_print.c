@@ -12,7 +12,7 @@ enum { MOST_VALUES = 8, LONGEST_DOT_NAME = 200 };
 
 typedef struct {
     bt_text out;
-    bt_graph graph;
+    bt_tape_graph graph;
     bool dot;
 } printer;
 
@@ -52,7 +52,7 @@ static void add_definition(printer *p, const bt_vertex *vertex) {
         for (int64_t i = 0, listed = 0; i < node->input_count; i++) {
             if (!node->inputs[i].tensor) continue;
             if (listed++) bt_text_add(&p->out, ", ");
-            add_name(p, bt_graph_find(&p->graph, node->inputs[i].tensor));
+            add_name(p, bt_tape_graph_find(&p->graph, node->inputs[i].tensor));
         }
         bt_text_add(&p->out, ")");
     }
@@ -118,7 +118,7 @@ static void add_vertex(printer *p, const bt_vertex *vertex, bool backward_done) 
     add_gradient(p, vertex->tensor, backward_done);
     bt_text_add(&p->out, !p->dot ? "\n" : vertex->node ? "\"];\n" : "\", fillcolor=\"#e3f0f8\"];\n");
     for (int64_t i = 0; p->dot && vertex->node && i < vertex->node->input_count; i++) {
-        const bt_vertex *input = bt_graph_find(&p->graph, vertex->node->inputs[i].tensor);
+        const bt_vertex *input = bt_tape_graph_find(&p->graph, vertex->node->inputs[i].tensor);
         if (input)
             bt_text_printf(&p->out, "  t%" PRId64 " -> t%" PRId64 ";\n", number_of(p, input), number_of(p, vertex));
     }
@@ -140,12 +140,12 @@ int baton_tape_print(const baton_tape *tape, FILE *stream, const baton_print_opt
     if (!tape || !stream) return BT_GOT_NULL();
     baton_print_options chosen = options ? *options : (baton_print_options){0};
     printer p = {.dot = chosen.dot};
-    p.out.status = bt_graph_of(tape, &chosen, &p.graph);
+    p.out.status = bt_tape_graph_of(tape, &chosen, &p.graph);
     if (!p.out.status) add_graph(&p, tape);
     int status = p.out.status;
     if (!status && (fputs(p.out.bytes, stream) == EOF || fflush(stream)))
         status = baton_fail(BATON_ERROR_IO, "baton_tape_print: %s", strerror(errno));
     bt_text_free(&p.out);
-    bt_graph_free(&p.graph);
+    bt_tape_graph_free(&p.graph);
     return status;
 }

@@ -66,7 +66,7 @@ static void draw_caption(bt_text *out, double x, double y, bt_colour colour, con
     bt_text_add(out, "</text>\n");
 }
 
-void bt_picture_grid_svg(bt_text *out, const char *title, const bt_picture *pictures, int64_t count,
+void bt_picture_grid_svg(bt_text *out, const char *title, const bt_thumbnail *pictures, int64_t count,
                          baton_shape shape) {
     bt_svg_open(out, EDGE + COLUMNS * ACROSS, (double)(BT_TITLE_HEIGHT + 4 + bt_divide_up(count, COLUMNS) * DOWN),
                 title);

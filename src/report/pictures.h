@@ -13,9 +13,10 @@ void bt_confusion_svg(bt_text *out, const char *title, const int64_t *counts, in
 typedef struct {
     const uint8_t *pixels;     /* [H, W, C]; three channels are red, green and blue */
     const char *above, *below; /* two lines of caption, the second in red; either may be NULL */
-} bt_picture;
+} bt_thumbnail;
 
 /* Pictures of one shape, [C, H, W], in rows, each as an embedded PNG. */
-void bt_picture_grid_svg(bt_text *out, const char *title, const bt_picture *pictures, int64_t count, baton_shape shape);
+void bt_picture_grid_svg(bt_text *out, const char *title, const bt_thumbnail *pictures, int64_t count,
+                         baton_shape shape);
 
 #endif

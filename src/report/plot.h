@@ -34,11 +34,11 @@ typedef struct {
     const double *ticks;
     const char *const *categories;
     int64_t tick_count;
-} bt_axis;
+} bt_plot_axis;
 
 typedef struct {
     const char *title;
-    bt_axis x, y;
+    bt_plot_axis x, y;
     const bt_series *series;
     int64_t count;
 } bt_plot;

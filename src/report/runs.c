@@ -82,7 +82,7 @@ static void fill_series(const bt_run *runs, int64_t count, double *values, bt_se
 }
 
 /* In a long run, the first few records would squeeze the rest into a sliver at the top, so the axis leaves them out. */
-static bt_axis accuracy_axis(const bt_series *series, int64_t count) {
+static bt_plot_axis accuracy_axis(const bt_series *series, int64_t count) {
     double lowest = 1, lowest_later = 1;
     for (const bt_series *one = series; one < series + count; one++) {
         for (int64_t i = 0; i < one->count; i++) {
@@ -91,12 +91,12 @@ static bt_axis accuracy_axis(const bt_series *series, int64_t count) {
         }
     }
     bool zoom = 1 - lowest_later < (1 - lowest) / 2;
-    return (bt_axis){"Accuracy", .percent = true, .low = zoom ? fmin(floor(lowest_later * 20) / 20, 0.95) : 0,
-                     .high = zoom};
+    return (bt_plot_axis){"Accuracy", .percent = true, .low = zoom ? fmin(floor(lowest_later * 20) / 20, 0.95) : 0,
+                          .high = zoom};
 }
 
 static void plot_curves(bt_page *page, const bt_run *runs, int64_t count, bt_series *series) {
-    bt_axis steps = {"Training step", .whole = true};
+    bt_plot_axis steps = {"Training step", .whole = true};
     for (int64_t r = 0; r < count; r++) steps.high = fmax(steps.high, (double)runs[r].history.steps);
     bt_plot accuracy = {"Test accuracy", steps, accuracy_axis(series + ACCURACY * count, count),
                         series + ACCURACY * count, count};

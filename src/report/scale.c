@@ -10,7 +10,9 @@ static const double widest = 1e150; /* so that no difference or ratio of two val
 static double warp(const bt_scale *scale, double value) { return scale->axis->log ? log10(value) : value; }
 static double unwarp(const bt_scale *scale, double value) { return scale->axis->log ? pow(10, value) : value; }
 
-bt_scale bt_scale_start(const bt_axis *axis) { return (bt_scale){.axis = axis, .low = INFINITY, .high = -INFINITY}; }
+bt_scale bt_scale_start(const bt_plot_axis *axis) {
+    return (bt_scale){.axis = axis, .low = INFINITY, .high = -INFINITY};
+}
 
 bool bt_scale_shows(const bt_scale *scale, double value) {
     return fabs(value) < widest && (!scale->axis->log || value > 1 / widest);
@@ -39,7 +41,7 @@ const char *bt_with_commas(int64_t value, char *text) {
 }
 
 /* `decimals` is −1 for as many as the value needs. */
-static void write_number(const bt_axis *axis, double value, int decimals, char *text) {
+static void write_number(const bt_plot_axis *axis, double value, int decimals, char *text) {
     const char *sign = value < 0 ? "−" : "", *unit = axis->percent ? "%" : "";
     double size = fabs(axis->percent ? value * 100 : value);
     char digits[BT_LABEL_SIZE];
@@ -108,7 +110,7 @@ static void add_log_ticks(bt_scale *scale) {
 }
 
 static void add_own_ticks(bt_scale *scale) {
-    const bt_axis *axis = scale->axis;
+    const bt_plot_axis *axis = scale->axis;
     for (int64_t i = 0; i < axis->tick_count; i += bt_divide_up(axis->tick_count, BT_MAX_TICKS)) {
         bt_tick *tick = add_tick(scale, axis->ticks ? axis->ticks[i] : (double)i, -1);
         if (tick && axis->categories) tick->category = axis->categories[i];
@@ -116,7 +118,7 @@ static void add_own_ticks(bt_scale *scale) {
 }
 
 static void fit_range(bt_scale *scale, double margin) {
-    const bt_axis *axis = scale->axis;
+    const bt_plot_axis *axis = scale->axis;
     for (int64_t i = 0; axis->ticks && i < axis->tick_count; i++) bt_scale_include(scale, axis->ticks[i]);
     if (axis->categories && !axis->ticks) {
         bt_scale_include(scale, -0.5);
@@ -134,7 +136,7 @@ static void fit_range(bt_scale *scale, double margin) {
 }
 
 void bt_scale_finish(bt_scale *scale, double margin, bool rounded) {
-    const bt_axis *axis = scale->axis;
+    const bt_plot_axis *axis = scale->axis;
     bool fixed = axis->low < axis->high && bt_scale_shows(scale, axis->low) && bt_scale_shows(scale, axis->high);
     if (fixed) *scale = (bt_scale){.axis = axis, .low = axis->low, .high = axis->high};
     else fit_range(scale, margin);

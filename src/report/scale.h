@@ -13,7 +13,7 @@ typedef struct {
 } bt_tick;
 
 typedef struct {
-    const bt_axis *axis;
+    const bt_plot_axis *axis;
     double low, high;
     double from, to; /* the pixels of low and high, which the plot sets */
     bt_tick ticks[BT_MAX_TICKS];
@@ -21,7 +21,7 @@ typedef struct {
 } bt_scale;
 
 /* A scale with an empty range. Widen it with bt_scale_include, which passes over gaps, and then finish it. */
-bt_scale bt_scale_start(const bt_axis *axis);
+bt_scale bt_scale_start(const bt_plot_axis *axis);
 void bt_scale_include(bt_scale *scale, double value);
 
 /* Settles the range and picks the ticks. `margin` is the share of the range to leave free at each end; `rounded` then

@@ -1,7 +1,7 @@
 /* A checkpoint is a model file, plus the optimizer's tensors under "baton.optimizer.", its name under the key
  * "baton.optimizer", and the rest of the run under "baton.training". */
 #include "base/memory.h"
-#include "io/model.h"
+#include "io/model/model.h"
 #include "optim/optimizer.h"
 #include "train/run_json.h"
 

@@ -1,9 +1,9 @@
 /* The training loop. */
 #include "train/fit.h"
 
-#include "base/team.h"
+#include "evaluate/evaluate.h"
 #include "io/text.h"
-#include "train/evaluate.h"
+#include "team/team.h"
 
 #include <baton/io.h>
 #include <baton/statistics.h>

@@ -2,7 +2,7 @@
 #include "train/fit.h"
 
 #include "base/numbers.h"
-#include "base/team.h"
+#include "team/team.h"
 
 #include <string.h>
 

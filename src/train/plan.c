@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/team.h"
+#include "evaluate/evaluate.h"
 #include "io/file.h"
 #include "optim/optimizer.h"
-#include "train/evaluate.h"
+#include "team/team.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
-# Never built. It gives clang-tidy the flags for fuzz/, which is otherwise a build of its own.
-file(GLOB_RECURSE fuzz_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/fuzz/*.c)
+# Never built. It gives clang-tidy the flags for tests/fuzz/, which is otherwise a build of its own.
+file(GLOB_RECURSE fuzz_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/fuzz/*.c)
 add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
-target_include_directories(fuzz_sources PRIVATE ${PROJECT_SOURCE_DIR}/fuzz)
+target_include_directories(fuzz_sources PRIVATE ${PROJECT_SOURCE_DIR}/tests/fuzz)
 target_link_libraries(fuzz_sources PRIVATE test_support)
 
 set(sweeps test_faults_in_ops test_faults_in_layers test_faults_in_files test_faults_in_data test_faults_in_training
@@ -28,7 +28,7 @@ endif()
 
 foreach(name ${sweeps})
   target_link_libraries(${name} PRIVATE faults_heap faults_disk faults_scene faults_sweep)
-  target_link_options(${name} PRIVATE LINKER:--wrap=bt_pool_open,--wrap=bt_pool_close)
+  target_link_options(${name} PRIVATE LINKER:--wrap=bt_blocks_open,--wrap=bt_blocks_close)
 endforeach()
 target_link_libraries(test_kill PRIVATE faults_disk faults_scene)
 foreach(name test_huge_sizes test_long_run test_steady_step)

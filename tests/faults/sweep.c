@@ -23,9 +23,9 @@ static bool has_renamed; /* two files cannot be renamed in one step */
 
 /* Through the linker's --wrap the pool keeps nothing, so that each block that is taken from it can fail. */
 // NOLINTBEGIN: the names are the linker's
-void __wrap_bt_pool_open(void), __wrap_bt_pool_close(void);
-void __wrap_bt_pool_open(void) {}
-void __wrap_bt_pool_close(void) {}
+void __wrap_bt_blocks_open(void), __wrap_bt_blocks_close(void);
+void __wrap_bt_blocks_open(void) {}
+void __wrap_bt_blocks_close(void) {}
 // NOLINTEND
 
 static bool strikes(void) { return calls++ == failing_call || (current.lasts && calls > failing_call); }

@@ -2,8 +2,8 @@
 #include "support/workspace.h"
 #include "support/zoo.h"
 
-#include "io/description.h"
 #include "io/file.h"
+#include "io/model/description.h"
 #include "io/text.h"
 
 #include <stdlib.h>

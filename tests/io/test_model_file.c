@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "io/file.h"
-#include "io/model.h"
+#include "io/model/model.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "support/isa.h"
 
 #include "autograd/tensor.h"
-#include "kernels/table.h"
+#include "kernels/dispatch.h"
 
 typedef struct {
     bt_conv conv;
@@ -11,11 +11,11 @@ typedef struct {
 } conv_case;
 
 /* `winograd` is the side of a Winograd filter, or 0 for any. */
-static bt_axis random_axis(int64_t most, int winograd) {
-    bt_axis axis = {draw(1, most), winograd, 1, draw(0, 5) ? winograd / 2 : draw(0, winograd), 1};
-    if (!winograd) axis = (bt_axis){axis.size, draw(1, 5), draw(1, 3), draw(0, 3), draw(0, 2) ? 1 : draw(2, 3)};
-    while (axis.size + 2 * axis.padding < bt_axis_span(&axis)) axis.size++;
-    axis.out = (axis.size + 2 * axis.padding - bt_axis_span(&axis)) / axis.stride + 1;
+static bt_window_axis random_axis(int64_t most, int winograd) {
+    bt_window_axis axis = {draw(1, most), winograd, 1, draw(0, 5) ? winograd / 2 : draw(0, winograd), 1};
+    if (!winograd) axis = (bt_window_axis){axis.size, draw(1, 5), draw(1, 3), draw(0, 3), draw(0, 2) ? 1 : draw(2, 3)};
+    while (axis.size + 2 * axis.padding < bt_window_span(&axis)) axis.size++;
+    axis.out = (axis.size + 2 * axis.padding - bt_window_span(&axis)) / axis.stride + 1;
     return axis;
 }
 
@@ -42,7 +42,7 @@ static void check_algorithm(const conv_case *c, const bt_conv_algorithm *algorit
     baton_tensor *dx = MADE(baton_tensor_full(c->x.tensor->shape, NAN));
     baton_tensor *dweight = MADE(baton_tensor_full(c->weight.tensor->shape, NAN));
     float *packed = MADE(algorithm->pack(&c->conv, weight));
-    assert_ok(algorithm->forward(&c->conv, x, packed, &(bt_finish){0}, bt_floats(y)));
+    assert_ok(algorithm->forward(&c->conv, x, packed, &(bt_epilogue){0}, bt_floats(y)));
     assert_multiple(y, c->y.grad, 1);
     for (int times = 1; times <= 2; times++) { /* first written, then added to */
         assert_ok(algorithm->input_gradient(&c->conv, dy, weight, bt_floats(dx), times == 2));
@@ -50,7 +50,7 @@ static void check_algorithm(const conv_case *c, const bt_conv_algorithm *algorit
         assert_multiple(dx, c->x.grad, times);
         assert_multiple(dweight, c->weight.grad, times);
     }
-    bt_pool_give(packed);
+    bt_block_give(packed);
     baton_tensor_free(y);
     baton_tensor_free(dx);
     baton_tensor_free(dweight);
@@ -93,7 +93,7 @@ static void direct_follows_the_definition(void **state) {
     (void)state;
     baton_seed(1);
     check_random_convs(120, 0);
-    bt_axis wide_depthwise = {5, 3, 1, 1, 1, 5};
+    bt_window_axis wide_depthwise = {5, 3, 1, 1, 1, 5};
     check_conv((bt_conv){2, 83, 83, 83, wide_depthwise, wide_depthwise}, false);
 }
 
@@ -102,14 +102,14 @@ static void winograd_follows_the_definition(void **state) {
     baton_seed(2);
     check_random_convs(50, 3);
     check_random_convs(25, 5);
-    bt_axis many_tiles = {17, 3, 1, 1, 1, 17};
+    bt_window_axis many_tiles = {17, 3, 1, 1, 1, 17};
     check_conv((bt_conv){5, 9, 70, 1, many_tiles, many_tiles}, true);
 }
 
 static void the_choice_goes_by_shape(void **state) {
     (void)state;
-    bt_axis dense = {32, 3, 1, 1, 1, 32}, strided = {32, 3, 2, 1, 1, 16}, padded = {2, 3, 1, 100, 1, 200};
-    bt_axis five = {32, 5, 1, 2, 1, 32}, dilated = {256, 3, 1, 500, 500, 256};
+    bt_window_axis dense = {32, 3, 1, 1, 1, 32}, strided = {32, 3, 2, 1, 1, 16}, padded = {2, 3, 1, 100, 1, 200};
+    bt_window_axis five = {32, 5, 1, 2, 1, 32}, dilated = {256, 3, 1, 500, 500, 256};
     for (int isa = 0; isa < isa_count(); isa++) {
         use_isa(isa);
         assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, dense, dense}, false), bt_kernels()->conv_winograd);

@@ -2,11 +2,11 @@
  * cube's. */
 #include "kernels/draw.h"
 
-#include "base/pool.h"
+#include "base/blocks.h"
 #include "kernels/matmul.h"
 
 static float *drawn_floats(int64_t count) {
-    float *values = MADE(bt_pool_take(count * (int64_t)sizeof *values));
+    float *values = MADE(bt_block_take(count * (int64_t)sizeof *values));
     for (int64_t i = 0; i < count; i++) values[i] = (float)draw(-3, 3);
     return values;
 }
@@ -34,7 +34,7 @@ static void check_product(bt_matmul m) {
     add_product(m.c, false, m.rows, m.columns, v, got);
     for (int64_t i = 0; i < m.rows; i++) assert_near(got[i], want[i], 0);
     free(v);
-    bt_pool_give(a), bt_pool_give(b), bt_pool_give(bias), bt_pool_give(m.c);
+    bt_block_give(a), bt_block_give(b), bt_block_give(bias), bt_block_give(m.c);
 }
 
 static void large_products_follow_the_definition(void **state) {

@@ -1,5 +1,5 @@
 /* What the experiments measure, against what must be so by the mathematics. */
-#include "lab/lab.h"
+#include "apps/lab/lab.h"
 #include "support/check.h"
 
 extern const experiment drift_experiment, depth_experiment, cut_paths_experiment, eval_mode_experiment,

@@ -1,5 +1,5 @@
 /* The sentences follow from the numbers. These tests make the numbers up. */
-#include "lab/lab.h"
+#include "apps/lab/lab.h"
 #include "support/workspace.h"
 
 #include <string.h>

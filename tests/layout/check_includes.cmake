@@ -4,8 +4,6 @@ cmake_minimum_required(VERSION 3.21)
 file(READ ${ROOT}/docs/architecture.md page)
 string(REGEX MATCHALL "\n\\| `[a-z]+/` \\|" order "${page}")
 list(TRANSFORM order REPLACE "[^a-z]" "")
-list(FIND order cli last)
-list(INSERT order ${last} common) # the command shares examples/common/ with the other programs
 
 file(GLOB_RECURSE sources RELATIVE ${ROOT}/src ${ROOT}/src/*.[ch])
 if(NOT sources)

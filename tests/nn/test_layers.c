@@ -126,8 +126,8 @@ static void norms_and_biases_do_not_change_the_weights_drawn(void **state) {
 }
 
 static void assert_per_example(baton_layer *layer, int mixing_rank, int separate_rank) {
-    assert_false(layer->kind->per_example(layer, mixing_rank));
-    assert_true(layer->kind->per_example(layer, separate_rank));
+    assert_false(bt_is_per_example(layer, mixing_rank));
+    assert_true(bt_is_per_example(layer, separate_rank));
     baton_layer_free(layer);
 }
 

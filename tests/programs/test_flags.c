@@ -1,7 +1,7 @@
 /* The parser exits, so this program runs itself: with arguments, it parses them and prints the values. */
 #include "support/workspace.h"
 
-#include "common/flags.h"
+#include "apps/common/flags.h"
 
 #include <stdlib.h>
 

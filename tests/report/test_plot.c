@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-static void assert_ticks(bt_axis axis, double low, double high, const char *want) {
+static void assert_ticks(bt_plot_axis axis, double low, double high, const char *want) {
     bt_scale scale = bt_scale_start(&axis);
     bt_scale_include(&scale, low);
     bt_scale_include(&scale, high);
@@ -21,15 +21,15 @@ static void assert_ticks(bt_axis axis, double low, double high, const char *want
 
 static void ticks_are_round_numbers(void **state) {
     (void)state;
-    assert_ticks((bt_axis){0}, 0, 50000, "0 10,000 20,000 30,000 40,000 50,000");
-    assert_ticks((bt_axis){0}, -0.13, 0.31, "−0.2 −0.1 0.0 0.1 0.2 0.3 0.4");
-    assert_ticks((bt_axis){.percent = true}, 0.117, 0.977, "0% 20% 40% 60% 80% 100%");
-    assert_ticks((bt_axis){.percent = true}, 0.981, 0.993, "98.0% 98.2% 98.4% 98.6% 98.8% 99.0% 99.2% 99.4%");
-    assert_ticks((bt_axis){.whole = true}, 1, 3, "1 2 3");
-    assert_ticks((bt_axis){.log = true}, 0.01, 30, "0.01 0.1 1 10");
-    assert_ticks((bt_axis){.log = true}, 0.15, 2.3, "0.2 0.5 1 2");
-    assert_ticks((bt_axis){.log = true}, 1e-9, 1e-6, "10⁻⁹ 10⁻⁸ 10⁻⁷ 10⁻⁶");
-    assert_ticks((bt_axis){.log = true, .ticks = (double[]){2, 8, 32}, .tick_count = 3}, 2, 32, "2 8 32");
+    assert_ticks((bt_plot_axis){0}, 0, 50000, "0 10,000 20,000 30,000 40,000 50,000");
+    assert_ticks((bt_plot_axis){0}, -0.13, 0.31, "−0.2 −0.1 0.0 0.1 0.2 0.3 0.4");
+    assert_ticks((bt_plot_axis){.percent = true}, 0.117, 0.977, "0% 20% 40% 60% 80% 100%");
+    assert_ticks((bt_plot_axis){.percent = true}, 0.981, 0.993, "98.0% 98.2% 98.4% 98.6% 98.8% 99.0% 99.2% 99.4%");
+    assert_ticks((bt_plot_axis){.whole = true}, 1, 3, "1 2 3");
+    assert_ticks((bt_plot_axis){.log = true}, 0.01, 30, "0.01 0.1 1 10");
+    assert_ticks((bt_plot_axis){.log = true}, 0.15, 2.3, "0.2 0.5 1 2");
+    assert_ticks((bt_plot_axis){.log = true}, 1e-9, 1e-6, "10⁻⁹ 10⁻⁸ 10⁻⁷ 10⁻⁶");
+    assert_ticks((bt_plot_axis){.log = true, .ticks = (double[]){2, 8, 32}, .tick_count = 3}, 2, 32, "2 8 32");
 }
 
 static int occurrences(const char *text, const char *part) {

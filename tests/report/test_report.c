@@ -44,7 +44,7 @@ static void names_stay_text_in_every_file(void **state) {
     bt_text svg = {0};
     bt_confusion_svg(&svg, "<b>", (int64_t[]){1, 2, 3, 4, 5, 6, 7, 8, 9}, 3, names);
     bt_page_picture(&page, "confusion", &svg, "<b>");
-    bt_picture_grid_svg(&svg, "<b>", &(bt_picture){(uint8_t[]){7}, "<b>", "<b>"}, 1, BATON_SHAPE(1, 1, 1));
+    bt_picture_grid_svg(&svg, "<b>", &(bt_thumbnail){(uint8_t[]){7}, "<b>", "<b>"}, 1, BATON_SHAPE(1, 1, 1));
     bt_page_picture(&page, "grid", &svg, NULL);
     assert_ok(bt_save_report(&page, runs, 3));
 

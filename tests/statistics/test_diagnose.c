@@ -50,8 +50,9 @@ static void a_healthy_model_has_no_findings_on_many_examples_or_few(void **state
     baton_layer *net = trained_cluster_net(), *before = copy_of(net);
     for (int count = 2048; count >= 4; count /= 2) {
         baton_dataset *data = clusters(count, (cluster_options){0});
+        bt_generator generator = bt_random_save();
         uint64_t next_draw = bt_random_next();
-        bt_random_undo();
+        bt_random_restore(generator);
         diagnose(net, data, (baton_diagnose_options){0});
         assert_true(bt_random_next() == next_draw);
         assert_int_equal(diagnosis.count, 0);

@@ -101,8 +101,9 @@ static void it_mends_a_shift_without_labels_and_changes_nothing_else(void **stat
     baton_dataset *unlabeled = clusters(500, (cluster_options){20, .unlabeled = true});
     baton_dataset *test = clusters(500, (cluster_options){20});
     assert_true(accuracy_of(net, test) < 0.7);
+    bt_generator generator = bt_random_save();
     uint64_t next_draw = bt_random_next();
-    bt_random_undo();
+    bt_random_restore(generator);
     assert_ok(baton_recalibrate(net, unlabeled, NULL));
     assert_true(bt_random_next() == next_draw);
     assert_true(accuracy_of(net, test) > 0.97);

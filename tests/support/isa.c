@@ -1,8 +1,8 @@
 #include "support/isa.h"
 
-#include "kernels/table.h"
+#include "kernels/dispatch.h"
 
-extern const bt_kernel_table bt_table_portable16;
+extern const bt_kernel_table bt_kernels_portable16;
 
 static int runnable_count(void) {
     int count = 0;
@@ -13,6 +13,6 @@ static int runnable_count(void) {
 int isa_count(void) { return runnable_count() + (bt_runnable_kernels(runnable_count() - 1)->lanes < 16); }
 
 const char *use_isa(int index) {
-    bt_use_kernels(index < runnable_count() ? bt_runnable_kernels(index) : &bt_table_portable16);
+    bt_use_kernels(index < runnable_count() ? bt_runnable_kernels(index) : &bt_kernels_portable16);
     return bt_kernels()->name;
 }

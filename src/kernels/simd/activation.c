@@ -1,4 +1,4 @@
-#include "kernels/simd/curves.h"
+#include "kernels/simd/activations.h"
 
 typedef struct {
     bt_activation f;
@@ -12,7 +12,7 @@ static void forward_task(const void *data, int64_t task, void *scratch) {
     job j = *(const job *)data;
     range r = flat_share(j.count, task);
     for (int64_t i = r.first; i < r.end; i += LANES)
-        store_first(j.result + i, curve(j.f, load_first(j.x + i, r.end - i)), r.end - i);
+        store_first(j.result + i, activation(j.f, load_first(j.x + i, r.end - i)), r.end - i);
 }
 
 void KERNEL(activate)(bt_activation f, const float *x, float *y, int64_t count) {
@@ -24,7 +24,7 @@ static void backward_task(const void *data, int64_t task, void *scratch) {
     range r = flat_share(j.count, task);
     for (int64_t i = r.first; i < r.end; i += LANES) {
         int64_t left = r.end - i;
-        vec dx = curve_backward(j.f, load_first(j.x + i, left), load_first(j.dy + i, left));
+        vec dx = activation_backward(j.f, load_first(j.x + i, left), load_first(j.dy + i, left));
         store_first(j.result + i, j.add ? dx + load_first(j.result + i, left) : dx, left);
     }
 }

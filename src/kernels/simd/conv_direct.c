@@ -27,7 +27,7 @@ typedef struct {
     sweep h, w;
     const float *source, *weights; /* weights: packed filters; for the weight gradient, dy */
     float *target;
-    bt_finish finish;
+    bt_epilogue epilogue;
     /* Filled by run_pass: */
     bool framed; /* the windows leave the source, so bands are copied into a frame of zeros */
     int64_t frame_height, frame_width, band_rows;
@@ -43,11 +43,11 @@ static int64_t span_of(const sweep *s) { return bt_max(s->taps - 1, 0) * s->spac
 static int64_t extent_of(const sweep *s) { return (s->count - 1) * s->step + span_of(s); }
 static bool leaves_source(const sweep *s) { return s->start < 0 || s->start + extent_of(s) > s->source_size; }
 
-static sweep forward_sweep(const bt_axis *axis) {
+static sweep forward_sweep(const bt_window_axis *axis) {
     return (sweep){axis->size, axis->out, axis->stride, -axis->padding, axis->kernel, axis->dilation, axis->out, 0, 1};
 }
 
-static sweep backward_sweep(const bt_axis *axis, int64_t phase) {
+static sweep backward_sweep(const bt_window_axis *axis, int64_t phase) {
     sweep s = {.source_size = axis->out,
                .count = bt_divide_up(axis->size - phase, axis->stride),
                .step = 1,
@@ -163,7 +163,7 @@ static void convolve_band(const pass *p, const band *b, lookahead ahead) {
                                  .c = p->target + channel,
                                  .c_rows = b->places,
                                  .depthwise = p->depthwise,
-                                 .finish = finish_from(&p->finish, channel, channel),
+                                 .epilogue = epilogue_from(&p->epilogue, channel, channel),
                                  .ahead = ahead});
         }
 }
@@ -200,7 +200,7 @@ static void weight_gradient_task(const void *data, int64_t task, void *scratch) 
                                      .c = partial + channel,
                                      .c_rows = p->reach + p->group_depth,
                                      .depthwise = p->depthwise,
-                                     .finish.addend = row > rows.first ? partial + channel : NULL,
+                                     .epilogue.addend = row > rows.first ? partial + channel : NULL,
                                      .ahead = ahead});
             }
     }
@@ -213,7 +213,7 @@ static int run_pass(pass *p, int64_t tasks, bt_task *task) {
     p->frame_height = p->framed ? extent_of(&p->h) : p->h.source_size;
     p->frame_width = p->framed ? extent_of(&p->w) : p->w.source_size;
     /* After reach[k] comes a second table: where row k of a partial dweight starts. */
-    int64_t *reach = bt_pool_take(2 * p->group_depth * (int64_t)sizeof *reach);
+    int64_t *reach = bt_block_take(2 * p->group_depth * (int64_t)sizeof *reach);
     if (!reach) return BATON_ERROR_MEMORY;
     for (int64_t k = 0, channel = 0; k < p->group_depth; channel++)
         for (int64_t y = 0; y < p->h.taps; y++)
@@ -227,7 +227,7 @@ static int run_pass(pass *p, int64_t tasks, bt_task *task) {
     int64_t scratch = 2 * (p->band_rows * p->w.count * (int64_t)sizeof(int64_t) + BT_ALIGNMENT) +
                       float_bytes(frame_rows * p->frame_width * p->source_channels);
     int status = bt_parallel(tasks, task, p, scratch);
-    bt_pool_give(reach);
+    bt_block_give(reach);
     return status;
 }
 
@@ -286,7 +286,7 @@ static void pack_task(const void *data, int64_t task, void *scratch) {
 
 static float *pack_for(const bt_conv *conv, const pass *p, const float *weight, bool backward) {
     int64_t size = p->groups * packed_group_size(p), vectors = p->groups * bt_divide_up(p->group_columns, LANES);
-    pack_job job = {conv, p, weight, bt_pool_take(float_bytes(size)), backward, cut_pass(vectors, size)};
+    pack_job job = {conv, p, weight, bt_block_take(float_bytes(size)), backward, cut_pass(vectors, size)};
     if (job.packed) bt_parallel(job.vectors.tasks, pack_task, &job, 0);
     return job.packed;
 }
@@ -296,12 +296,12 @@ static float *pack(const bt_conv *conv, const float *weight) {
     return pack_for(conv, &p, weight, false);
 }
 
-static int forward(const bt_conv *conv, const float *x, const float *packed, const bt_finish *finish, float *y) {
+static int forward(const bt_conv *conv, const float *x, const float *packed, const bt_epilogue *epilogue, float *y) {
     pass p = forward_pass(conv);
     p.source = x;
     p.weights = packed;
     p.target = y;
-    p.finish = *finish;
+    p.epilogue = *epilogue;
     return convolve(&p);
 }
 
@@ -315,9 +315,9 @@ static int input_gradient(const bt_conv *conv, const float *dy, const float *wei
             p.source = dy;
             p.weights = packed;
             p.target = dx;
-            p.finish.addend = add ? dx : NULL;
+            p.epilogue.addend = add ? dx : NULL;
             status = packed ? convolve(&p) : BATON_ERROR_MEMORY;
-            bt_pool_give(packed);
+            bt_block_give(packed);
         }
     return status;
 }
@@ -330,10 +330,10 @@ static int weight_gradient(const bt_conv *conv, const float *x, const float *dy,
     int64_t parts = bt_task_count(work_of(&p), LEAST_TASK_WORK, bt_min(most, conv->batch * conv->h.out));
     p.source = x;
     p.weights = dy;
-    p.target = bt_pool_take(float_bytes(parts * depth * conv->out));
+    p.target = bt_block_take(float_bytes(parts * depth * conv->out));
     int status = p.target ? run_pass(&p, parts, weight_gradient_task) : BATON_ERROR_MEMORY;
     if (!status) KERNEL(merge_filters)(p.target, parts, depth, conv->out, dweight, add);
-    bt_pool_give(p.target);
+    bt_block_give(p.target);
     return status;
 }
 

@@ -23,7 +23,7 @@ typedef struct {
     int64_t in_padded, out_padded; /* the channels, rounded up to whole vectors */
     const float *source, *filters; /* filters: U as [panel][point][in][the panel's columns]; or dy */
     float *target;
-    bt_finish finish;
+    bt_epilogue epilogue;
     cut tiles;
     int64_t panel_tasks; /* where tiles are few, tasks also share out the panels */
 } pass;
@@ -117,9 +117,9 @@ static void transform_gradients(const pass *p, range tiles, range channels, floa
     else transform_tiles(2, p, p->filters, tiles, channels, dm);
 }
 
-/* Aᵀ m A, finished and stored, for one vector of channels. */
-INLINE void finish_patch(int side, const pass *p, const float *m, int64_t plane, const patch *to, int64_t channel,
-                         int64_t width, bool whole) {
+/* Aᵀ m A, through the epilogue and stored, for one vector of channels. */
+INLINE void store_patch(int side, const pass *p, const float *m, int64_t plane, const patch *to, int64_t channel,
+                        int64_t width, bool whole) {
     vec half[4][6], line[6];
     UNROLL
     for (int x = 0; x < 6; x++) {
@@ -130,8 +130,8 @@ INLINE void finish_patch(int side, const pass *p, const float *m, int64_t plane,
         }
         from_points(MATRIX_A, side, line, &half[0][x], 6);
     }
-    finish_vectors finish = load_finish(&p->finish, channel, width);
-    const float *addend = p->finish.addend;
+    epilogue_vectors epilogue = load_epilogue(&p->epilogue, channel, width);
+    const float *addend = p->epilogue.addend;
     float *target = p->target;
     UNROLL
     for (int y = 0; y < side; y++) {
@@ -141,17 +141,17 @@ INLINE void finish_patch(int side, const pass *p, const float *m, int64_t plane,
         UNROLL
         for (int x = 0; x < side; x++)
             if (whole || (y < to->rows.end && x < to->columns.end))
-                store_finished(target, row + x * to->channels, line[x], finish, addend, width);
+                store_with_epilogue(target, row + x * to->channels, line[x], epilogue, addend, width);
     }
 }
 
-INLINE void finish_tiles(int side, const pass *p, const float *m, int64_t plane, range tiles, range channels) {
+INLINE void store_tiles(int side, const pass *p, const float *m, int64_t plane, range tiles, range channels) {
     corner at = corner_of(p, tiles.first);
     for (int64_t tile = tiles.first; tile < tiles.end; tile++, at = next_corner(p, at)) {
         patch to = patch_at(&p->out, at.image, at.y, at.x, side);
         for (int64_t c = channels.first; c < channels.end; c += LANES, m += LANES) {
-            if (to.whole && channels.end - c >= LANES) finish_patch(side, p, m, plane, &to, c, LANES, true);
-            else finish_patch(side, p, m, plane, &to, c, channels.end - c, false);
+            if (to.whole && channels.end - c >= LANES) store_patch(side, p, m, plane, &to, c, LANES, true);
+            else store_patch(side, p, m, plane, &to, c, channels.end - c, false);
         }
     }
 }
@@ -187,7 +187,7 @@ static void convolve_task(const void *data, int64_t task, void *scratch) {
     for (int64_t first = all.first; first < all.end; first += p->block) {
         range tiles = {first, bt_min(first + p->block, all.end)};
         transform_inputs(p, tiles, v);
-        const float *addend = p->finish.addend == p->target ? NULL : p->finish.addend;
+        const float *addend = p->epilogue.addend == p->target ? NULL : p->epilogue.addend;
         lookahead ahead = {{next_block(p, tiles, p->source, &p->in), next_block(p, tiles, p->target, &p->out),
                             next_block(p, tiles, addend, &p->out)}};
         for (int64_t panel = panels.first; panel < panels.end; panel++, ahead = (lookahead){0}) {
@@ -208,8 +208,8 @@ static void convolve_task(const void *data, int64_t task, void *scratch) {
                                  .c_next = m_plane,
                                  .c_stride = stride,
                                  .ahead = ahead});
-            if (p->side == 4) finish_tiles(4, p, m, m_plane, tiles, panel_channels(p, panel));
-            else finish_tiles(2, p, m, m_plane, tiles, panel_channels(p, panel));
+            if (p->side == 4) store_tiles(4, p, m, m_plane, tiles, panel_channels(p, panel));
+            else store_tiles(2, p, m, m_plane, tiles, panel_channels(p, panel));
         }
     }
 }
@@ -359,7 +359,7 @@ static void pack_task(const void *data, int64_t task, void *scratch) {
 static float *transform_filters(pass p, const float *weight, bool flipped) {
     int64_t size = u_size(&p, panel_count(&p));
     pack_job job = {&p, weight, flipped, cut_pass(p.in.channels, size)};
-    p.target = bt_pool_take(float_bytes(size));
+    p.target = bt_block_take(float_bytes(size));
     if (p.target) bt_parallel(job.channels.tasks, pack_task, &job, 0);
     return p.target;
 }
@@ -368,12 +368,12 @@ static float *pack(const bt_conv *conv, const float *weight) {
     return transform_filters(new_pass(conv, false), weight, false);
 }
 
-static int forward(const bt_conv *conv, const float *x, const float *packed, const bt_finish *finish, float *y) {
+static int forward(const bt_conv *conv, const float *x, const float *packed, const bt_epilogue *epilogue, float *y) {
     pass p = new_pass(conv, false);
     p.source = x;
     p.filters = packed;
     p.target = y;
-    p.finish = *finish;
+    p.epilogue = *epilogue;
     return convolve(&p);
 }
 
@@ -383,9 +383,9 @@ static int input_gradient(const bt_conv *conv, const float *dy, const float *wei
     p.source = dy;
     p.filters = flipped;
     p.target = dx;
-    p.finish.addend = add ? dx : NULL;
+    p.epilogue.addend = add ? dx : NULL;
     int status = flipped ? convolve(&p) : BATON_ERROR_MEMORY;
-    bt_pool_give(flipped);
+    bt_block_give(flipped);
     return status;
 }
 
@@ -396,12 +396,12 @@ static int weight_gradient(const bt_conv *conv, const float *x, const float *dy,
     int64_t du_size = u_size(&p, bt_divide_up(panel_count(&p), p.panel_tasks));
     p.source = x;
     p.filters = dy;
-    p.target = bt_pool_take(float_bytes(p.tiles.tasks * bt_conv_depth(conv) * conv->out));
+    p.target = bt_block_take(float_bytes(p.tiles.tasks * bt_conv_depth(conv) * conv->out));
     if (!p.target) return BATON_ERROR_MEMORY;
     int status = bt_parallel(p.tiles.tasks * p.panel_tasks, weight_gradient_task, &p,
                              float_bytes(v_size(&p) + m_size(&p) + du_size));
     if (!status) KERNEL(merge_filters)(p.target, p.tiles.tasks, bt_conv_depth(conv), conv->out, dweight, add);
-    bt_pool_give(p.target);
+    bt_block_give(p.target);
     return status;
 }
 

@@ -120,10 +120,10 @@ int KERNEL(sum_rows)(const float *matrix, int64_t rows, int64_t columns, float *
     }
     int64_t runs = bt_divide_up(rows, SUM_RUN);
     sum_job job = {
-        matrix, bt_pool_take(float_bytes(runs * columns)), rows, columns, false, cut_pass(runs, rows * columns)};
+        matrix, bt_block_take(float_bytes(runs * columns)), rows, columns, false, cut_pass(runs, rows * columns)};
     if (!job.sums) return BATON_ERROR_MEMORY;
     bt_parallel(job.work.tasks, sum_runs_task, &job, 0);
     int status = KERNEL(sum_rows)(job.sums, runs, columns, sums, add);
-    bt_pool_give(job.sums);
+    bt_block_give(job.sums);
     return status;
 }

@@ -2,11 +2,11 @@
 #ifndef BT_SIMD_KERNELS_H
 #define BT_SIMD_KERNELS_H
 
+#include "base/blocks.h"
 #include "base/numbers.h"
 #include "base/parallel.h"
-#include "base/pool.h"
+#include "kernels/dispatch.h"
 #include "kernels/simd/vec.h"
-#include "kernels/table.h"
 
 #include <baton/base.h>
 

@@ -38,7 +38,7 @@ static void pack_task(const void *data, int64_t task, void *scratch) {
 
 float *KERNEL(matmul_pack)(const bt_matmul *m) {
     job j = {.m = m, .rows = cut_pass(bt_divide_up(m->columns, PANEL), m->columns * m->depth)};
-    j.packed = bt_pool_take(float_bytes(bt_round_up(m->columns, LANES) * m->depth));
+    j.packed = bt_block_take(float_bytes(bt_round_up(m->columns, LANES) * m->depth));
     if (j.packed) bt_parallel(j.rows.tasks, pack_task, &j, 0);
     return j.packed;
 }
@@ -62,8 +62,8 @@ static void multiply_block(const job *j, range rows, int64_t panel, float *slab)
     for (int64_t first = 0; first == 0 || first < m->depth; first += SLAB) {
         p.depth = bt_min(SLAB, m->depth - first);
         p.a = m->a + first * column_step;
-        p.finish.shift = m->bias && first == 0 ? m->bias + panel * PANEL : NULL;
-        p.finish.addend = m->add || first ? p.c : NULL;
+        p.epilogue.shift = m->bias && first == 0 ? m->bias + panel * PANEL : NULL;
+        p.epilogue.addend = m->add || first ? p.c : NULL;
         if (m->packed_b) p.b = m->packed_b + panel * PANEL * m->depth + first * p.b_stride;
         else pack_slab(m, panel, first, p.depth, slab);
         KERNEL(multiply_gathered)(&p);

@@ -1,18 +1,18 @@
 /* Batch and group norm's four passes. A task takes a range of one block's rows, CHUNK at a time. It goes down a chunk
  * with one vector of channels, whose coefficients and float sums stay in registers; sums across chunks are doubles. */
-#include "kernels/simd/curves.h"
+#include "kernels/simd/activations.h"
 
 enum { CHUNK = 32 };
 
 typedef struct {
-    bt_columns c;
+    bt_norm_columns c;
     bt_columns_gradient g;
     float *y;
     void *partials; /* [task][channel] */
     cut rows;       /* of a block; with a pool, of y */
 } job;
 
-static job new_job(const bt_columns *c, bool pooled) {
+static job new_job(const bt_norm_columns *c, bool pooled) {
     int64_t rows = pooled && c->pool_width ? c->rows / 4 : c->rows;
     int64_t most = bt_min(bt_divide_up(rows, CHUNK / 2), bt_divide_up(MAX_PASS_TASKS, c->blocks));
     return (job){.c = *c, .rows = {rows, bt_task_count(c->rows * c->channels, PASS_FLOATS, most)}};
@@ -46,7 +46,7 @@ INLINE void each_strip(const job *j, int64_t task, strip_function *visit, double
     for (int64_t row = rows.first; row < rows.end; row += chunk)
         for (int64_t c = 0; c < channels; c += LANES) {
             strip s = {row, bt_min(chunk, rows.end - row), c, LANES, task / j->rows.tasks * channels + c};
-            if (channels - c >= LANES && j->c.activation.curve == BT_RELU) {
+            if (channels - c >= LANES && j->c.activation.function == BT_RELU) {
                 visit(j, s, (bt_activation){BT_RELU, 0}, sums);
             } else {
                 s.width = bt_min(LANES, channels - c);
@@ -114,10 +114,10 @@ static void gather_task(const void *data, int64_t task, void *sums) {
     }
 }
 
-int KERNEL(columns_gather)(const bt_columns *columns, bt_moments *moments) {
+int KERNEL(columns_gather)(const bt_norm_columns *columns, bt_moments *moments) {
     job j = new_job(columns, false);
     int64_t parts = j.rows.tasks, channels = columns->channels;
-    bt_moments *partials = j.partials = bt_pool_take(columns->blocks * parts * channels * (int64_t)sizeof *partials);
+    bt_moments *partials = j.partials = bt_block_take(columns->blocks * parts * channels * (int64_t)sizeof *partials);
     int status = partials ? bt_parallel(columns->blocks * parts, gather_task, &j, sums_bytes(&j)) : BATON_ERROR_MEMORY;
     for (int64_t task = 0; !status && task < columns->blocks * parts; task++) {
         range part = share_of(j.rows, task % parts);
@@ -127,7 +127,7 @@ int KERNEL(columns_gather)(const bt_columns *columns, bt_moments *moments) {
                            ? bt_merge_moments(whole[c], (double)part.first, next[c], (double)(part.end - part.first))
                            : next[c];
     }
-    bt_pool_give(partials);
+    bt_block_give(partials);
     return status;
 }
 
@@ -153,7 +153,7 @@ INLINE void apply_strip(const job *j, strip s, bt_activation f, double *sums) {
             z += load_first(j->c.addend + at, s.width);
         }
         prefetch_ahead(j->y + at, channels);
-        store_first(j->y + at, curve(f, z), s.width);
+        store_first(j->y + at, activation(f, z), s.width);
     }
 }
 
@@ -177,10 +177,10 @@ INLINE window next_window(const job *j, window w) {
 /* A window's maximum after ReLU, and which of the four values it was: none (−1) where ReLU gives 0. */
 typedef struct {
     vec centred[4], best, winner;
-} contest;
+} argmax;
 
-INLINE contest hold_contest(const job *j, affine a, window w, int64_t width) {
-    contest c = {.winner = splat(-1)};
+INLINE argmax find_argmax(const job *j, affine a, window w, int64_t width) {
+    argmax c = {.winner = splat(-1)};
     UNROLL
     for (int i = 0; i < 4; i++) {
         prefetch_ahead(j->c.x + w.at[i], 2 * j->c.channels);
@@ -197,7 +197,7 @@ INLINE void apply_pooled_strip(const job *j, strip s, bt_activation f, double *s
     affine a = load_affine(j, s);
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w))
-        store_first(j->y + row * j->c.channels + s.channel, hold_contest(j, a, w, s.width).best, s.width);
+        store_first(j->y + row * j->c.channels + s.channel, find_argmax(j, a, w, s.width).best, s.width);
 }
 
 static void apply_task(const void *data, int64_t task, void *scratch) {
@@ -206,7 +206,7 @@ static void apply_task(const void *data, int64_t task, void *scratch) {
     else each_strip(&j, task, apply_strip, NULL);
 }
 
-void KERNEL(columns_apply)(const bt_columns *columns, float *y) {
+void KERNEL(columns_apply)(const bt_norm_columns *columns, float *y) {
     job j = new_job(columns, true);
     j.y = y;
     bt_parallel(columns->blocks * j.rows.tasks, apply_task, &j, 0);
@@ -226,7 +226,7 @@ INLINE void reduce_strip(const job *j, strip s, bt_activation f, double *sums) {
     affine a = load_affine(j, s);
     vec inverse_deviation = load_first(j->g.inverse_deviation + s.coefficient, s.width), sum_dz = {0}, sum_dz_u = {0};
     int64_t channels = j->c.channels;
-    bool writes = j->g.dz && (f.curve != BT_IDENTITY || j->g.dz != j->g.dy);
+    bool writes = j->g.dz && (f.function != BT_IDENTITY || j->g.dz != j->g.dy);
     for (int64_t row = 0, at = s.row * channels + s.channel; row < s.rows; row++, at += channels) {
         prefetch_ahead(j->c.x + at, channels);
         prefetch_ahead(j->g.dy + at, channels);
@@ -235,7 +235,7 @@ INLINE void reduce_strip(const job *j, strip s, bt_activation f, double *sums) {
             prefetch_ahead(j->c.addend + at, channels);
             z += load_first(j->c.addend + at, s.width);
         }
-        vec dz = curve_backward(f, z, load_first(j->g.dy + at, s.width));
+        vec dz = activation_backward(f, z, load_first(j->g.dy + at, s.width));
         if (writes) store_first(j->g.dz + at, dz, s.width);
         sum_dz += dz;
         sum_dz_u += dz * (centred * inverse_deviation);
@@ -248,7 +248,7 @@ INLINE void reduce_pooled_strip(const job *j, strip s, bt_activation f, double *
     vec inverse_deviation = load_first(j->g.inverse_deviation + s.coefficient, s.width), sum_dz = {0}, sum_dz_u = {0};
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w)) {
-        contest c = hold_contest(j, a, w, s.width);
+        argmax c = find_argmax(j, a, w, s.width);
         vec centred = {0}, dy = load_first(j->g.dy + row * j->c.channels + s.channel, s.width);
         UNROLL
         for (int i = 0; i < 4; i++) centred = blend(c.winner == (float)i, c.centred[i], centred);
@@ -268,11 +268,11 @@ static void reduce_task(const void *data, int64_t task, void *sums) {
     for (int64_t c = 0; c < j.c.channels; c++) partial[c] = (bt_column_sums){sum_at(sums, c, 0), sum_at(sums, c, 1)};
 }
 
-int KERNEL(columns_reduce)(const bt_columns *columns, const bt_columns_gradient *gradient, bt_column_sums *sums) {
+int KERNEL(columns_reduce)(const bt_norm_columns *columns, const bt_columns_gradient *gradient, bt_column_sums *sums) {
     job j = new_job(columns, true);
     j.g = *gradient;
     int64_t parts = j.rows.tasks, channels = columns->channels;
-    bt_column_sums *partials = j.partials = bt_pool_take(columns->blocks * parts * channels * (int64_t)sizeof *sums);
+    bt_column_sums *partials = j.partials = bt_block_take(columns->blocks * parts * channels * (int64_t)sizeof *sums);
     int status = partials ? bt_parallel(columns->blocks * parts, reduce_task, &j, sums_bytes(&j)) : BATON_ERROR_MEMORY;
     memset(sums, 0, (size_t)(columns->blocks * channels) * sizeof *sums);
     for (int64_t task = 0; !status && task < columns->blocks * parts; task++) {
@@ -280,7 +280,7 @@ int KERNEL(columns_reduce)(const bt_columns *columns, const bt_columns_gradient 
         for (int64_t c = 0; c < channels; c++)
             whole[c] = (bt_column_sums){whole[c].dz + next[c].dz, whole[c].dz_u + next[c].dz_u};
     }
-    bt_pool_give(partials);
+    bt_block_give(partials);
     return status;
 }
 
@@ -308,7 +308,7 @@ INLINE void spread_strip(const job *j, strip s, bt_activation f, double *sums) {
         prefetch_ahead(j->c.x + at, channels);
         prefetch_ahead(from + at, channels);
         vec centred = load_first(j->c.x + at, s.width) - a.center, dz = load_first(from + at, s.width);
-        if (!j->g.dz) dz = curve_backward(f, centred * a.scale + a.shift, dz);
+        if (!j->g.dz) dz = activation_backward(f, centred * a.scale + a.shift, dz);
         store_dx(j, at, a.scale * dz, centred, l, s.width);
     }
 }
@@ -318,7 +318,7 @@ INLINE void spread_pooled_strip(const job *j, strip s, bt_activation f, double *
     line l = load_line(j, s);
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w)) {
-        contest c = hold_contest(j, a, w, s.width);
+        argmax c = find_argmax(j, a, w, s.width);
         vec direct = a.scale * load_first(j->g.dy + row * j->c.channels + s.channel, s.width);
         UNROLL
         for (int i = 0; i < 4; i++)
@@ -332,7 +332,7 @@ static void spread_task(const void *data, int64_t task, void *scratch) {
     else each_strip(&j, task, spread_strip, NULL);
 }
 
-void KERNEL(columns_spread)(const bt_columns *columns, const bt_columns_gradient *gradient) {
+void KERNEL(columns_spread)(const bt_norm_columns *columns, const bt_columns_gradient *gradient) {
     job j = new_job(columns, true);
     j.g = *gradient;
     bt_parallel(columns->blocks * j.rows.tasks, spread_task, &j, 0);

@@ -1,10 +1,10 @@
 /* Layer norm. A row's values are neighbours, so each row goes through all its steps while it is in the cache. */
-#include "kernels/simd/curves.h"
+#include "kernels/simd/activations.h"
 
 enum { RUN = 64 * LANES }; /* float sums run this far before they are added in double */
 
 typedef struct {
-    bt_rows r;
+    bt_norm_rows r;
     const float *dy;
     float *result, *partials; /* partials: [2][task][size], for gamma and beta */
     bool add;
@@ -60,12 +60,12 @@ static void normalize_task(const void *data, int64_t task, void *scratch) {
         for (int64_t i = 0; i < size; i += LANES) {
             int64_t width = size - i;
             vec z = standardized(x + i, width, s) * load_or(j.r.gamma, i, width, 1) + load_or(j.r.beta, i, width, 0);
-            store_first(j.result + row * size + i, curve(j.r.activation, z), width);
+            store_first(j.result + row * size + i, activation(j.r.activation, z), width);
         }
     }
 }
 
-void KERNEL(rows_normalize)(const bt_rows *rows, float *y) {
+void KERNEL(rows_normalize)(const bt_norm_rows *rows, float *y) {
     job j = {.r = *rows, .result = y, .rows = cut_pass(rows->rows, 2 * rows->rows * rows->size)};
     bt_parallel(j.rows.tasks, normalize_task, &j, 0);
 }
@@ -82,8 +82,8 @@ INLINE void backward_row(const job *j, int64_t row, float *dxhat, float *dgamma,
             int64_t width = size - i;
             vec xhat = standardized(x + i, width, s), gamma = load_or(j->r.gamma, i, width, 1);
             if (width < LANES) xhat = blend(first_lanes(width), xhat, splat(0)); /* the others may have overflowed */
-            vec dz = curve_backward(j->r.activation, xhat * gamma + load_or(j->r.beta, i, width, 0),
-                                    load_first(dy + i, width));
+            vec dz = activation_backward(j->r.activation, xhat * gamma + load_or(j->r.beta, i, width, 0),
+                                         load_first(dy + i, width));
             store_first(dgamma + i, load_first(dgamma + i, width) + dz * xhat, width);
             store_first(dbeta + i, load_first(dbeta + i, width) + dz, width);
             store(dxhat + i, dz * gamma);
@@ -111,14 +111,14 @@ static void backward_task(const void *data, int64_t task, void *dxhat) {
     for (int64_t row = rows.first; row < rows.end; row++) backward_row(&j, row, dxhat, dgamma, dbeta);
 }
 
-int KERNEL(rows_backward)(const bt_rows *rows, const float *dy, float *dx, bool add, float *dgamma, float *dbeta) {
+int KERNEL(rows_backward)(const bt_norm_rows *rows, const float *dy, float *dx, bool add, float *dgamma, float *dbeta) {
     /* Each task costs two rows of partial sums, so it takes several rows. */
     int64_t size = rows->size, most = bt_clamp(rows->rows / 8, bt_min(rows->rows, 2), MAX_PASS_TASKS);
     int64_t tasks = bt_task_count(2 * rows->rows * size, PASS_FLOATS, most);
-    job j = {*rows, dy, dx, bt_pool_take(float_bytes(2 * tasks * size)), add, {rows->rows, tasks}};
+    job j = {*rows, dy, dx, bt_block_take(float_bytes(2 * tasks * size)), add, {rows->rows, tasks}};
     int status = j.partials ? bt_parallel(tasks, backward_task, &j, float_bytes(size + LANES)) : BATON_ERROR_MEMORY;
     if (!status && dgamma) status = KERNEL(sum_rows)(j.partials, tasks, size, dgamma, true);
     if (!status && dbeta) status = KERNEL(sum_rows)(j.partials + tasks * size, tasks, size, dbeta, true);
-    bt_pool_give(j.partials);
+    bt_block_give(j.partials);
     return status;
 }

@@ -9,7 +9,7 @@ typedef struct {
 } job;
 
 /* The inputs that output `index` covers. */
-INLINE range window_of(const bt_axis *axis, int64_t index) {
+INLINE range window_of(const bt_window_axis *axis, int64_t index) {
     if (!axis->kernel)
         return (range){index * axis->size / axis->out, bt_divide_up((index + 1) * axis->size, axis->out)};
     int64_t first = index * axis->stride - axis->padding;

@@ -24,7 +24,7 @@ INLINE void multiply_add_lanes(int rows, tile sums, const float *const *a, int64
 INLINE void gathered_tile(int rows, int vectors, const gathered_product *p, int64_t first_row, bool depthwise) {
     const int64_t *c_rows = p->c_rows + first_row, *a_columns = p->a_columns;
     const int64_t last_width = p->columns - (int64_t)(vectors - 1) * LANES, b_stride = p->b_stride;
-    const float *a[MAX_ROWS], *b = p->b, *addend = p->finish.addend;
+    const float *a[MAX_ROWS], *b = p->b, *addend = p->epilogue.addend;
     float *c = p->c;
     tile sums;
     UNROLL
@@ -40,9 +40,10 @@ INLINE void gathered_tile(int rows, int vectors, const gathered_product *p, int6
     UNROLL
     for (int64_t v = 0; v < vectors; v++) {
         int64_t width = v < vectors - 1 ? LANES : last_width;
-        finish_vectors finish = load_finish(&p->finish, v * LANES, width);
+        epilogue_vectors epilogue = load_epilogue(&p->epilogue, v * LANES, width);
         UNROLL
-        for (int r = 0; r < rows; r++) store_finished(c, c_rows[r] + v * LANES, sums[r][v], finish, addend, width);
+        for (int r = 0; r < rows; r++)
+            store_with_epilogue(c, c_rows[r] + v * LANES, sums[r][v], epilogue, addend, width);
     }
 }
 
@@ -67,7 +68,7 @@ static void multiply_depthwise(const gathered_product *whole) {
         p.a += column;
         p.b += column;
         p.c += column;
-        p.finish = finish_from(&whole->finish, column, column);
+        p.epilogue = epilogue_from(&whole->epilogue, column, column);
         gathered_rows(1, &p, true);
     }
 }

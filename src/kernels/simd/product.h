@@ -13,7 +13,7 @@ enum { PANEL_VECTORS = LANES == 16 ? 4 : 2, PANEL = PANEL_VECTORS * LANES, MAX_R
 /* A tile needs at least 8 sums to keep two multiply-add units busy. */
 INLINE int tile_rows(int vectors) { return vectors == PANEL_VECTORS ? 6 : MAX_ROWS; }
 
-/* c[c_rows[i] + j] = finish(Σₖ a[a_rows[i] + a_columns[k]]·b[k·b_stride + j]), for up to PANEL columns j.
+/* c[c_rows[i] + j] = epilogue(Σₖ a[a_rows[i] + a_columns[k]]·b[k·b_stride + j]), for up to PANEL columns j.
  * Rows of b are read in whole vectors. */
 typedef struct {
     int64_t rows, columns, depth;
@@ -22,7 +22,7 @@ typedef struct {
     const int64_t *a_rows, *a_columns, *c_rows;
     int64_t b_stride;
     bool depthwise; /* column j reads a[… + j] instead */
-    bt_finish finish;
+    bt_epilogue epilogue;
     lookahead ahead;
 } gathered_product;
 
@@ -41,29 +41,29 @@ typedef struct {
 
 void KERNEL(multiply_strided)(const strided_products *products);
 
-/* The finish for a part of y that starts at this channel, and this far into y. */
-static inline bt_finish finish_from(const bt_finish *whole, int64_t channel, int64_t offset) {
-    return (bt_finish){whole->scale ? whole->center + channel : NULL, whole->scale ? whole->scale + channel : NULL,
-                       whole->shift ? whole->shift + channel : NULL, whole->addend ? whole->addend + offset : NULL,
-                       whole->relu};
+/* The epilogue for a part of y that starts at this channel, and this far into y. */
+static inline bt_epilogue epilogue_from(const bt_epilogue *whole, int64_t channel, int64_t offset) {
+    return (bt_epilogue){whole->scale ? whole->center + channel : NULL, whole->scale ? whole->scale + channel : NULL,
+                         whole->shift ? whole->shift + channel : NULL, whole->addend ? whole->addend + offset : NULL,
+                         whole->relu};
 }
 
-/* A finish's values for the `width` channels from one on. */
+/* An epilogue's values for the `width` channels from one on. */
 typedef struct {
     vec center, scale, shift, floor;
-} finish_vectors;
+} epilogue_vectors;
 
-INLINE finish_vectors load_finish(const bt_finish *finish, int64_t channel, int64_t width) {
-    finish_vectors f = {splat(0), splat(1), splat(0), splat(finish->relu ? 0 : -INFINITY)};
-    if (finish->scale) {
-        f.center = load_first(finish->center + channel, width);
-        f.scale = load_first(finish->scale + channel, width);
+INLINE epilogue_vectors load_epilogue(const bt_epilogue *epilogue, int64_t channel, int64_t width) {
+    epilogue_vectors f = {splat(0), splat(1), splat(0), splat(epilogue->relu ? 0 : -INFINITY)};
+    if (epilogue->scale) {
+        f.center = load_first(epilogue->center + channel, width);
+        f.scale = load_first(epilogue->scale + channel, width);
     }
-    if (finish->shift) f.shift = load_first(finish->shift + channel, width);
+    if (epilogue->shift) f.shift = load_first(epilogue->shift + channel, width);
     return f;
 }
 
-INLINE void store_finished(float *y, int64_t at, vec sum, finish_vectors f, const float *addend, int64_t width) {
+INLINE void store_with_epilogue(float *y, int64_t at, vec sum, epilogue_vectors f, const float *addend, int64_t width) {
     sum = times_plus(sum - f.center, f.scale, f.shift);
     if (addend) sum += load_first(addend + at, width);
     store_first(y + at, at_least(sum, f.floor), width);

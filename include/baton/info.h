@@ -1,0 +1,41 @@
+/* A model's info: what a network takes and gives. */
+#ifndef BATON_INFO_H
+#define BATON_INFO_H
+
+#include <baton/layer.h>
+
+BATON_BEGIN_DECLARATIONS
+
+typedef struct baton_names {
+    int64_t count;
+    const char *const *names; /* in UTF-8 */
+} baton_names;
+
+/* x′ = (x − mean) / deviation, with an entry for each index of an example's first axis (a channel or a column), or one
+ * for all. A count of 0 is no scaling. */
+typedef struct baton_scaling {
+    int64_t count;
+    const double *mean, *deviation;
+} baton_scaling;
+
+/* Notes on what a network takes and gives, which are saved, loaded and folded with it. baton_forward ignores them.
+ * A zero field is unknown or does not apply. */
+typedef struct baton_model_info {
+    baton_shape input;            /* one example's, without the batch axis */
+    bool pixels;                  /* raw values run from 0 to 255, and are divided by 255 before the scaling */
+    baton_scaling input_scaling;  /* the network takes x′ */
+    baton_names columns;          /* of a table, in the order in which the network takes them */
+    baton_names classes;          /* output i scores class i */
+    bool regression;              /* the outputs are numbers, not scores */
+    baton_names targets;          /* the columns that it predicts */
+    baton_scaling target_scaling; /* the network gives y′, so y = y′·deviation + mean */
+    int64_t batch_size;           /* in training */
+} baton_model_info;
+
+/* The setter copies everything, and takes NULL for no notes. What the getter's result points to is lent until the
+ * next set; it is all zeros for a network without notes. */
+BATON_API int baton_layer_set_info(baton_layer *net, const baton_model_info *info);
+BATON_API baton_model_info baton_layer_info(const baton_layer *net);
+
+BATON_END_DECLARATIONS
+#endif

@@ -1,0 +1,165 @@
+/* The same gradients in four ways, and the Jacobian. The loss is L = Σ y·dy throughout. */
+#include "apps/backprop/lesson.h"
+
+#include "base/numbers.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static void by_three_paths(lesson *self, int64_t set, gradients *out) {
+    bt_paper_forward(&self->sets[set]);
+    bt_paper_backward(&self->sets[set]);
+    for (int64_t i = 0; i < self->m; i++) {
+        const bt_paper_value *v = &self->sets[set].values[i];
+        int64_t place = place_of(self, set, i);
+        out->dx[place] = v->dx;
+        out->dgamma[parameter_of(self, place)] += v->dgamma;
+        out->dbeta[parameter_of(self, place)] += v->dbeta;
+    }
+}
+
+/* (L(value + h) − L(value − h)) / 2h, for a value inside the set. */
+static double slope(bt_paper_set *set, double *value, double h) {
+    double original = *value, at[2] = {original + h, original - h}, loss[2] = {0};
+    for (int side = 0; side < 2; side++) {
+        *value = at[side];
+        bt_paper_forward(set);
+        for (int64_t i = 0; i < set->m; i++) loss[side] += set->values[i].y * set->values[i].dy;
+    }
+    *value = original;
+    return (loss[0] - loss[1]) / (at[0] - at[1]);
+}
+
+static void by_differences(lesson *self, int64_t set, gradients *out) {
+    bt_paper_set *nudged = &self->sets[set];
+    double h = 1e-4 * nudged->deviation;
+    for (int64_t i = 0; i < self->m; i++) {
+        bt_paper_value *v = &nudged->values[i];
+        int64_t place = place_of(self, set, i);
+        out->dx[place] = slope(nudged, &v->x, h);
+        out->dgamma[parameter_of(self, place)] += slope(nudged, &v->gamma, 1); /* L is linear in these two */
+        out->dbeta[parameter_of(self, place)] += slope(nudged, &v->beta, 1);
+    }
+    bt_paper_forward(nudged);
+}
+
+static int by_primitives(lesson *self, int64_t set, gradients *out) {
+    int status = run_primitives(&self->pass, &self->sets[set], self->norm == BATCH);
+    for (step input = X; !status && input <= BETA; input++) {
+        float values[MAX_VALUES];
+        const baton_tensor *grad = baton_grad(self->pass.steps[input]);
+        status = baton_tensor_read(grad, values);
+        for (int64_t i = 0; !status && i < baton_tensor_size(grad); i++) {
+            int64_t place = place_of(self, set, i);
+            if (input == X) out->dx[place] = values[i];
+            else (input == GAMMA ? out->dgamma : out->dbeta)[parameter_of(self, place)] += values[i];
+        }
+    }
+    return status;
+}
+
+/* The whole tensor, for the library's own op. The running statistics are this batch's, so both modes give one y. */
+typedef struct {
+    baton_tape *tape;
+    baton_tensor *x, *gamma, *beta, *dy, *mean, *variance;
+} fused_inputs;
+
+static fused_inputs make_inputs(const lesson *self) {
+    static float x[MAX_VALUES], dy[MAX_VALUES], gamma[MAX_VALUES], beta[MAX_VALUES], mean[MAX_VALUES],
+        variance[MAX_VALUES];
+    for (int64_t set = 0; set < self->set_count; set++) {
+        mean[set] = (float)self->sets[set].mean;
+        variance[set] = (float)self->sets[set].variance;
+        for (int64_t i = 0; i < self->m; i++) {
+            const bt_paper_value *v = &self->sets[set].values[i];
+            int64_t place = place_of(self, set, i);
+            x[place] = (float)v->x;
+            dy[place] = (float)v->dy;
+            gamma[parameter_of(self, place)] = (float)v->gamma;
+            beta[parameter_of(self, place)] = (float)v->beta;
+        }
+    }
+    baton_shape affine = {self->norm == LAYER ? self->shape.rank - 1 : 1}, sets = BATON_SHAPE(self->set_count);
+    memcpy(affine.dims, self->shape.dims + 1, (size_t)affine.rank * sizeof *affine.dims);
+    return (fused_inputs){baton_tape_new(),
+                          baton_require_grad(baton_tensor_new(self->shape, x)),
+                          baton_require_grad(baton_tensor_new(affine, gamma)),
+                          baton_require_grad(baton_tensor_new(affine, beta)),
+                          baton_tensor_new(self->shape, dy),
+                          baton_tensor_new(sets, mean),
+                          baton_tensor_new(sets, variance)};
+}
+
+static int take_gradient(baton_tensor *tensor, double *gradient) {
+    float values[MAX_VALUES];
+    int status = baton_tensor_read(baton_grad(tensor), values);
+    for (int64_t i = 0; !status && i < baton_tensor_size(tensor); i++) gradient[i] = values[i];
+    return status || baton_clear_grad(tensor);
+}
+
+static int by_fused_kernel(const lesson *self, const fused_inputs *in, baton_mode mode, gradients *out) {
+    if (!in->gamma || !in->beta || !in->mean || !in->variance) return 1;
+    baton_norm_options options = {.eps = fmax(self->eps, FLT_MIN)}; /* 0 would ask for the default */
+    baton_tape *tape = in->tape;
+    baton_tape_begin(tape, mode);
+    baton_tensor *y;
+    if (self->norm == BATCH) y = baton_batchnorm(tape, in->x, in->gamma, in->beta, in->mean, in->variance, 0, &options);
+    else if (self->norm == GROUP) y = baton_groupnorm(tape, in->x, self->groups, in->gamma, in->beta, &options);
+    else y = baton_layernorm(tape, in->x, baton_tensor_shape(in->gamma), in->gamma, in->beta, &options);
+    return baton_backward(tape, baton_sum(tape, baton_mul(tape, y, in->dy), BATON_ALL_AXES, false)) ||
+           take_gradient(in->x, out->dx) || take_gradient(in->gamma, out->dgamma) ||
+           take_gradient(in->beta, out->dbeta);
+}
+
+/* Row i is the gradient of yᵢ alone. */
+static int fill_jacobian(const lesson *self, const fused_inputs *in, baton_mode mode, jacobian out) {
+    static gradients row;
+    for (int64_t i = 0; i < self->jacobian_size; i++) {
+        float dy[MAX_VALUES] = {0};
+        dy[place_of(self, self->shown, i)] = 1;
+        if (baton_tensor_write(in->dy, dy) || by_fused_kernel(self, in, mode, &row)) return 1;
+        for (int64_t j = 0; j < self->jacobian_size; j++) out[i][j] = row.dx[place_of(self, self->shown, j)];
+    }
+    return 0;
+}
+
+int compute(lesson *self) {
+    for (int64_t turn = 1; turn <= self->set_count; turn++) {
+        int64_t set = (self->shown + turn) % self->set_count; /* the shown one comes last, so its tape stays */
+        by_three_paths(self, set, &self->by[THREE_PATHS]);
+        by_differences(self, set, &self->by[DIFFERENCES]);
+        if (by_primitives(self, set, &self->by[PRIMITIVES])) return 1;
+    }
+    fused_inputs in = make_inputs(self);
+    int status = by_fused_kernel(self, &in, BATON_PROBE, &self->by[FUSED]) ||
+                 fill_jacobian(self, &in, BATON_PROBE, self->training) ||
+                 fill_jacobian(self, &in, BATON_EVAL_GRAD, self->evaluation);
+    baton_tensor *tensors[] = {in.x, in.gamma, in.beta, in.dy, in.mean, in.variance};
+    for (int64_t i = 0; i < BT_COUNT(tensors); i++) baton_tensor_free(tensors[i]);
+    baton_tape_free(in.tape);
+    return status;
+}
+
+void free_lesson(lesson *self) { free_primitives(&self->pass); }
+
+static double largest_gap(const double *a, const double *b, int64_t count, double scale) {
+    double gap = 0;
+    for (int64_t i = 0; i < count; i++) {
+        gap = isfinite(a[i] - b[i]) ? fmax(gap, fabs(a[i] - b[i])) : INFINITY;
+        scale = fmax(scale, fabs(a[i]));
+    }
+    return scale > 0 ? gap / scale : gap;
+}
+
+double disagreement(const lesson *self, method other) {
+    const gradients *a = &self->by[THREE_PATHS], *b = &self->by[other];
+    double direct = 0, dy = 0;
+    for (int64_t i = 0; i < self->size; i++) {
+        direct = fmax(direct, fabs(self->values[i].direct));
+        dy = fmax(dy, fabs(self->values[i].dy));
+    }
+    return fmax(largest_gap(a->dx, b->dx, self->size, direct),
+                fmax(largest_gap(a->dgamma, b->dgamma, self->parameter_count, dy),
+                     largest_gap(a->dbeta, b->dbeta, self->parameter_count, dy)));
+}

@@ -1,0 +1,41 @@
+/* The `baton` command. A subcommand is a file with one of these functions, and a row in main.c's table. Each gets its
+ * own name as argv[0], and returns the exit code. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "apps/common/flags.h"
+#include "report/json.h"
+
+#include <baton/baton.h>
+
+int run_train(int argc, char **argv);
+int run_eval(int argc, char **argv);
+int run_predict(int argc, char **argv);
+int run_show(int argc, char **argv);
+int run_diagnose(int argc, char **argv);
+int run_recalibrate(int argc, char **argv);
+int run_fold(int argc, char **argv);
+int run_export(int argc, char **argv);
+
+/* ---- What they share ---- */
+
+/* --threads and --decimal-mark, for a subcommand that runs a model on data. Then call use_data_flags. */
+extern const flag data_flags[];
+int use_data_flags(void);
+
+/* The row for --decimal-mark alone, and its value: '.', ',' or 0. */
+flag decimal_mark_flag(void);
+char decimal_mark(void);
+
+/* Opens data as the model's training data was. For BATON_SPLIT_TEST it takes all of the data if there is no such split.
+ */
+baton_dataset *open_for_model(const baton_layer *net, const char *path, baton_split split, bool unlabeled);
+
+/* A batch of one; of rank 0 if the input is unknown. */
+baton_shape batch_of(baton_shape example);
+
+/* Writes to standard output, and releases the value or the text. */
+int print_json(json_t *value);
+int print_text(bt_text *text);
+
+#endif

@@ -1,0 +1,16 @@
+/* The network that `baton train` picks for data. */
+#ifndef CLI_DEFAULT_NETWORK_H
+#define CLI_DEFAULT_NETWORK_H
+
+#include "apps/common/networks.h"
+
+/* A small CNN for pictures, and two hidden layers for anything else. */
+baton_layer *default_network(norm_kind norm, const baton_model_info *data);
+
+/* The kind of a network's last normalization. */
+norm_kind norm_of(const baton_layer *net);
+
+/* For a user's own network: it takes the data's input, and gives a raw score for each class or target. */
+int check_network_fits(const baton_layer *net, const baton_model_info *data);
+
+#endif

@@ -1,0 +1,47 @@
+#include "apps/baton/commands.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name, *summary;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"train", "train a model on pictures or a table", run_train},
+    {"eval", "score a model on data", run_eval},
+    {"predict", "apply a model to pictures or a table's rows", run_predict},
+    {"show", "list a model's layers and what it takes and gives", run_show},
+    {"diagnose", "find stale statistics and other faults of normalization", run_diagnose},
+    {"recalibrate", "compute a model's batch norm statistics anew from data", run_recalibrate},
+    {"fold", "merge a model's batch norms into the layers before them", run_fold},
+    {"export", "write a model as plain C or as ONNX", run_export},
+};
+
+static void print_help(FILE *stream) {
+    fputs("Usage: baton COMMAND [flags]\n\nTrains and uses small neural networks.\n\n", stream);
+    for (int i = 0; i < BT_COUNT(commands); i++)
+        fprintf(stream, "  %-12s  %s\n", commands[i].name, commands[i].summary);
+    fputs("\n`baton COMMAND --help` lists a command's flags, and `baton --version` prints the version.\n", stream);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    for (int i = 0; i < BT_COUNT(commands); i++)
+        if (!strcmp(argv[1], commands[i].name)) return commands[i].run(argc - 1, argv + 1);
+
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_help(stdout);
+    } else if (!strcmp(argv[1], "--version")) {
+        printf("baton %s\n", baton_version());
+    } else {
+        fprintf(stderr, "baton: unknown command \"%s\"; the known ones are", argv[1]);
+        for (int i = 0; i < BT_COUNT(commands); i++) fprintf(stderr, "%s %s", i ? "," : "", commands[i].name);
+        fputs("\nSee `baton --help`.\n", stderr);
+        return EXIT_USAGE;
+    }
+    return exit_code(0);
+}

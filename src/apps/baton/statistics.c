@@ -1,0 +1,161 @@
+/* baton diagnose MODEL DATA, and baton recalibrate MODEL DATA --out FILE. They read the same part of the data, so the
+ * second gives what the first foretells. */
+#include "apps/baton/commands.h"
+
+#include "base/numbers.h"
+#include "report/diagnosis.h"
+#include "report/scale.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *model, *path;
+static int split = -1;
+static const char *const split_names[] = {"train", "test", "all", NULL}; /* as baton_split numbers them */
+
+static const flag model_flag = {"MODEL", "a model file or a checkpoint", .text = &model};
+static const flag data_flag = {"DATA", "pictures, a table, or IDX or CIFAR files; labels are optional", .text = &path};
+static const flag split_flag = {"--split NAME", "the part of the data (default: test if it has one, or else all)",
+                                .choice = &split, .names = split_names};
+
+static baton_dataset *open_data(const baton_layer *net, bool unlabeled) {
+    if (!net) return NULL;
+    bool has_test = baton_dataset_has_split(path, BATON_SPLIT_TEST);
+    if (split == BATON_SPLIT_TEST && !has_test) return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "%s has no test split", path);
+    if (split < 0) split = has_test ? BATON_SPLIT_TEST : BATON_SPLIT_ALL;
+    return open_for_model(net, path, (baton_split)split, unlabeled);
+}
+
+/* Such as "10,000 examples of the test split". */
+static void add_examples(bt_text *text, int64_t count) {
+    char number[BT_LABEL_SIZE];
+    bt_text_printf(text, "%s example%s", bt_with_commas(count, number), count == 1 ? "" : "s");
+    if (split != BATON_SPLIT_ALL) bt_text_printf(text, " of the %s split", split_names[split]);
+}
+
+/* ---- recalibrate ---- */
+
+static int is_batchnorm(const char *layer_path, baton_layer *layer, void *context) {
+    (void)layer_path, (void)context;
+    return !strncmp(baton_layer_type_name(layer), "BatchNorm", strlen("BatchNorm"));
+}
+
+static baton_layer *load_with_batchnorm(void) {
+    baton_layer *net = baton_load(model);
+    if (!net || baton_each_layer(net, is_batchnorm, NULL)) return net;
+    baton_layer_free(net);
+    return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "%s has no batch norm, so it has no statistics to recalibrate", model);
+}
+
+static int print_recalibrated(const baton_dataset *data, const baton_recalibrate_options *options, const char *out) {
+    bt_text text = {0};
+    bt_text_add(&text, "Recalibrated on ");
+    add_examples(&text, bt_min(baton_dataset_count(data), options->examples ? options->examples : INT64_MAX));
+    bt_text_printf(&text, "%s.\nModel: %s\n", options->batch_average ? ", less any short last batch" : "", out);
+    return print_text(&text);
+}
+
+int run_recalibrate(int argc, char **argv) {
+    const char *out = NULL;
+    int64_t seed = 0;
+    baton_recalibrate_options options = {0};
+    const flag flags[] = {
+        model_flag,
+        data_flag,
+        {"--out FILE", "where the recalibrated model goes", .text = &out, .required = true},
+        split_flag,
+        {"--limit N", "use only this many examples, drawn at random", .integer = &options.examples, .positive = true},
+        {"--prior N", "blend with the old statistics, which count as N examples", .number = &options.prior},
+        {"--batch-size N", "examples a batch (default: up to 256)", .integer = &options.batch_size, .positive = true},
+        {"--batch-average", "average over batches of the training size, as Ioffe and Szegedy do",
+         .on = &options.batch_average},
+        {"--seed N", "decides the shuffle", .integer = &seed},
+        {0}};
+    parse_flags(&(program){"baton recalibrate",
+                           "Computes each batch norm's mean and variance anew, and changes no weight.", flags,
+                           data_flags},
+                argc, argv);
+    if (options.prior < 0) usage_error("--prior: expected 0 or more, got %g", options.prior);
+    options.seed = (uint64_t)seed;
+
+    baton_layer *net = use_data_flags() ? NULL : load_with_batchnorm();
+    baton_dataset *data = open_data(net, true);
+    int status =
+        baton_recalibrate(net, data, &options) || baton_save(net, out) || print_recalibrated(data, &options, out);
+    baton_dataset_free(data);
+    baton_layer_free(net);
+    return exit_code(status);
+}
+
+/* ---- diagnose ---- */
+
+/* Labels that cannot be read do not stop the measuring, but the reason is told. */
+static baton_dataset *open_with_any_labels(const baton_layer *net) {
+    baton_dataset *data = open_data(net, false);
+    if (data || !net) return data;
+    char reason[BT_MESSAGE_SIZE];
+    snprintf(reason, sizeof reason, "%s", baton_error());
+    if ((data = open_data(net, true))) fprintf(stderr, "Going on without labels: %s\n", reason);
+    return data;
+}
+
+static bt_text summary_of(const baton_diagnosis *diagnosis) {
+    bt_text text = {0};
+    if (diagnosis->count)
+        bt_text_printf(&text, "%d finding%s on ", (int)diagnosis->count, diagnosis->count == 1 ? "" : "s");
+    else bt_text_add(&text, "No findings on ");
+    add_examples(&text, diagnosis->examples);
+    if (!isnan(diagnosis->accuracy)) bt_text_printf(&text, ". Accuracy %.2f%%", 100 * diagnosis->accuracy);
+    if (!isnan(diagnosis->accuracy) && diagnosis->norm_count)
+        bt_text_printf(&text, ", or %.2f%% if recalibrated", 100 * diagnosis->recalibrated_accuracy);
+    bt_text_add(&text, ".");
+    return text;
+}
+
+static int save_report(const baton_diagnosis *diagnosis, const char *out) {
+    bt_page page = bt_page_start(out, "Diagnosis");
+    bt_text summary = summary_of(diagnosis);
+    bt_page_check(&page, summary.status);
+    if (!summary.status) bt_page_text(&page, "The model is %s, and the data %s. %s", model, path, summary.bytes);
+    bt_text_free(&summary);
+    bt_page_findings(&page, diagnosis);
+    bt_page_drift(&page, diagnosis);
+    return bt_page_save(&page, "report.html");
+}
+
+static int print_diagnosis(const baton_diagnosis *diagnosis, const char *out) {
+    bt_text text = summary_of(diagnosis);
+    bt_text_add(&text, "\n");
+    bt_add_findings(&text, diagnosis);
+    if (out) bt_text_printf(&text, "\nReport: %s%sreport.html\n", out, out[strlen(out) - 1] == '/' ? "" : "/");
+    return print_text(&text);
+}
+
+int run_diagnose(int argc, char **argv) {
+    const char *out = NULL;
+    bool as_json = false;
+    baton_diagnose_options options = {0};
+    const flag flags[] = {
+        model_flag,
+        data_flag,
+        {"--json", "print the findings as JSON", .on = &as_json},
+        {"--out DIR", "write a report that plots stored against measured statistics", .text = &out},
+        split_flag,
+        {"--limit N", "use at most this many examples (default 10000)", .integer = &options.examples, .positive = true},
+        {"--batch-size N", "the batch size in training, if the model does not note it", .integer = &options.batch_size,
+         .positive = true},
+        {0}};
+    parse_flags(&(program){"baton diagnose", "Measures each layer on the data, and tells what is wrong and what to do.",
+                           flags, data_flags},
+                argc, argv);
+
+    baton_layer *net = use_data_flags() ? NULL : baton_load(model);
+    baton_dataset *data = open_with_any_labels(net);
+    baton_diagnosis diagnosis;
+    int status = baton_diagnose(net, data, &options, &diagnosis) || (out && save_report(&diagnosis, out)) ||
+                 (as_json ? print_json(bt_diagnosis_json(&diagnosis)) : print_diagnosis(&diagnosis, out));
+    baton_diagnosis_free(&diagnosis);
+    baton_dataset_free(data);
+    baton_layer_free(net);
+    return exit_code(status);
+}

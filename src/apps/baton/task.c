@@ -1,0 +1,74 @@
+#include "apps/baton/task.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "data/tables/cells.h"
+#include "report/escape.h"
+#include "report/scale.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { MOST_LISTED = 10, MANY_CLASSES = 20 };
+
+static void add_list(bt_text *out, baton_names list) {
+    for (int64_t i = 0; i < bt_min(list.count, MOST_LISTED); i++) {
+        bt_text_add(out, i ? ", " : "");
+        bt_add_plain(out, list.names[i]);
+    }
+    if (list.count > MOST_LISTED) bt_text_printf(out, " and %" PRId64 " more", list.count - MOST_LISTED);
+}
+
+static void add_target(bt_text *out, const baton_model_info *info) {
+    bt_text_add(out, "Predicting ");
+    add_list(out, info->targets);
+    bt_text_add(out, info->targets.count ? ", " : "");
+    if (info->regression) bt_text_add(out, "a number");
+    else bt_text_printf(out, "one of %" PRId64 " classes: ", info->classes.count);
+    add_list(out, info->classes);
+    bt_text_add(out, ".\n");
+}
+
+static void add_inputs(bt_text *out, const data_pair *data, const baton_model_info *info) {
+    bt_text_add(out, info->columns.count ? "From " : info->pixels ? "From pictures of " : "From inputs of ");
+    add_list(out, info->columns);
+    for (int axis = 0; !info->columns.count && axis < info->input.rank; axis++)
+        bt_text_printf(out, "%s%" PRId64, axis ? " × " : "", info->input.dims[axis]);
+    char train[BT_LABEL_SIZE], test[BT_LABEL_SIZE];
+    bt_text_printf(out, ": %s to train on, and %s %s.\n", bt_with_commas(baton_dataset_count(data->train), train),
+                   bt_with_commas(baton_dataset_count(data->test), test), data->held_out ? "held out" : "to test on");
+}
+
+/* A misspelt label makes a class of one example, and --in-order may hold a whole class out. */
+static int add_rare_classes(bt_text *out, const baton_dataset *train, baton_names classes) {
+    int64_t *counts = bt_calloc(classes.count, sizeof *counts), rare = 0;
+    const char **names = counts ? (const char **)bt_calloc(classes.count, sizeof *names) : NULL;
+    for (int64_t i = 0; names && i < baton_dataset_count(train); i++) counts[baton_dataset_example(train, i).label]++;
+    for (int64_t i = 0; names && i < classes.count; i++)
+        if (counts[i] < 2) names[rare++] = classes.names[i];
+    if (rare) {
+        bt_text_add(out, "Note: there is at most one example to train on of ");
+        add_list(out, (baton_names){rare, names});
+        bt_text_add(out, ".\n");
+    }
+    int status = names ? 0 : BATON_ERROR_MEMORY;
+    free((void *)names);
+    free(counts);
+    return status;
+}
+
+int describe_task(const data_pair *data) {
+    baton_model_info info = baton_dataset_info(data->train);
+    bt_text out = {0};
+    add_target(&out, &info);
+    add_inputs(&out, data, &info);
+    int status = info.classes.count ? add_rare_classes(&out, data->train, info.classes) : 0;
+    /* Numbers are sorted before words. */
+    if (info.columns.count && info.classes.count > MANY_CLASSES &&
+        bt_is_number(info.classes.names[info.classes.count - 1]))
+        bt_text_add(&out, "Note: if these classes are amounts, add --regression.\n");
+    if (!status) status = out.status;
+    if (!status) fputs(out.bytes, stderr);
+    bt_text_free(&out);
+    return status;
+}

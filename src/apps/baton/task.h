@@ -1,0 +1,10 @@
+/* What `baton train` has made of the data, so that a wrong guess shows before the wait. */
+#ifndef CLI_TASK_H
+#define CLI_TASK_H
+
+#include "apps/common/datasets.h"
+
+/* Writes to standard error what is predicted from what, and anything about the classes that looks like a slip. */
+int describe_task(const data_pair *data);
+
+#endif

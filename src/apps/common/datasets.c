@@ -1,0 +1,97 @@
+#include "apps/common/datasets.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
+
+enum { PLENTY = 10000 }; /* examples, from which on a tenth is enough to test on */
+
+bool path_exists(const char *path) { return access(path, F_OK) == 0; }
+
+/* Puts `part` in the place of *whole. Returns whether there is one. */
+static bool replace(baton_dataset **whole, baton_dataset *part) {
+    baton_dataset_free(*whole);
+    *whole = part;
+    return part != NULL;
+}
+
+static bool open_test(data_pair *pair, const pair_options *options) {
+    pair->held_out = !baton_dataset_has_split(pair->path, BATON_SPLIT_TEST);
+    if (pair->held_out) {
+        baton_dataset *kept = NULL;
+        double fraction = baton_dataset_count(pair->train) >= PLENTY ? 0.1 : 0.2;
+        baton_dataset_split(pair->train, fraction, &(baton_split_options){.in_order = options->in_order}, &kept,
+                            &pair->test);
+        return replace(&pair->train, kept);
+    }
+    baton_model_info info = baton_dataset_info(pair->train);
+    baton_dataset_options like_train = options->open;
+    like_train.like = &info;
+    pair->test = baton_dataset_open(pair->path, BATON_SPLIT_TEST, &like_train);
+    return pair->test != NULL;
+}
+
+int open_pair(data_pair *pair, const char *path, const pair_options *options) {
+    *pair = (data_pair){path, baton_dataset_open(path, BATON_SPLIT_TRAIN, &options->open)};
+    if (!pair->train || !open_test(pair, options)) return (int)baton_error_code();
+    if (options->need_classes && !baton_dataset_info(pair->train).classes.count)
+        return baton_fail(BATON_ERROR_ARGUMENT, "%s: expected examples with classes", path);
+    if (options->limit && !replace(&pair->train, baton_dataset_sample(pair->train, options->limit, 0)))
+        return (int)baton_error_code();
+    return options->standardize ? baton_dataset_standardize(pair->train) : 0;
+}
+
+void free_pair(data_pair *pair) {
+    baton_dataset_free(pair->train);
+    baton_dataset_free(pair->test);
+    *pair = (data_pair){0};
+}
+
+static bool find_own_folder(char *folder) {
+    char program[PATH_MAX] = "/proc/self/exe";
+#ifdef __APPLE__
+    uint32_t size = sizeof program;
+    if (_NSGetExecutablePath(program, &size)) return false;
+#endif
+    char *slash = realpath(program, folder) ? strrchr(folder, '/') : NULL;
+    if (slash) *slash = 0;
+    return slash != NULL;
+}
+
+static const char *find_sample(void) {
+    static char found[PATH_MAX];
+    const char *const places[] = {SAMPLE_FROM_PROGRAM, SAMPLE_IN_BUILD};
+    char own[PATH_MAX], place[2 * PATH_MAX];
+    for (int i = 0; i < 2 && find_own_folder(own); i++) {
+        snprintf(place, sizeof place, "%s/%s", own, places[i]);
+        if (realpath(place, found)) return found;
+    }
+    return NULL;
+}
+
+const char *sample_folder(void) {
+    const char *found = find_sample();
+    if (!found)
+        baton_fail(BATON_ERROR_IO, "the bundled sample is not at %s from this program; name the data with --data",
+                   SAMPLE_FROM_PROGRAM);
+    return found;
+}
+
+bool is_sample(const char *path) {
+    char real[PATH_MAX];
+    return path && realpath(path, real) && find_sample() && !strcmp(real, find_sample());
+}
+
+const char *mnist_folder(const char *given) {
+    if (given) return given;
+    if (path_exists("data/mnist")) return "data/mnist";
+    const char *sample = sample_folder();
+    if (sample) fprintf(stderr, "Using the bundled sample of Fashion-MNIST. `./run fetch mnist` gets all of MNIST.\n");
+    return sample;
+}
+
+const char *data_title(const char *path) { return is_sample(path) ? "the bundled sample of Fashion-MNIST" : path; }

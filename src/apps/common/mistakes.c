@@ -1,0 +1,112 @@
+/* Where a model goes wrong. */
+#include "apps/common/training.h"
+
+#include "base/memory.h"
+#include "evaluate/evaluate.h"
+#include "report/pictures.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MOST_PICTURES = 24, MOST_CLASSES = 200, MOST_POINTS = 1000 };
+
+typedef struct {
+    baton_example example;
+    int32_t guess;
+    float probability;
+} verdict;
+
+/* Mistakes first, the surest at the front. */
+static int compare_verdicts(const void *left, const void *right) {
+    const verdict *a = left, *b = right;
+    float a_key = a->guess == a->example.label ? -1 : a->probability;
+    float b_key = b->guess == b->example.label ? -1 : b->probability;
+    return (a_key < b_key) - (a_key > b_key);
+}
+
+static verdict *judge(const baton_layer *net, const baton_dataset *test, int64_t classes) {
+    baton_tensor *predicted = baton_predict(net, test);
+    if (!predicted) return NULL;
+    int64_t count = baton_dataset_count(test), width = baton_tensor_size(predicted) / count;
+    float *rows = bt_calloc(count * width, sizeof *rows);
+    verdict *verdicts = rows && !baton_tensor_read(predicted, rows) ? bt_calloc(count, sizeof *verdicts) : NULL;
+    for (int64_t i = 0; verdicts && i < count; i++) {
+        int32_t guess = bt_largest(rows + i * width, classes);
+        verdicts[i] = (verdict){baton_dataset_example(test, i), guess, rows[i * width + guess]};
+    }
+    free(rows);
+    baton_tensor_free(predicted);
+    return verdicts;
+}
+
+static void add_confusion(bt_page *page, const verdict *verdicts, int64_t count, baton_names classes) {
+    int64_t *counts = bt_calloc(classes.count * classes.count, sizeof *counts);
+    bt_text svg = {.status = counts ? 0 : BATON_ERROR_MEMORY};
+    for (int64_t i = 0; counts && i < count; i++)
+        counts[verdicts[i].example.label * classes.count + verdicts[i].guess]++;
+    if (counts) bt_confusion_svg(&svg, "Confusion matrix", counts, classes.count, classes.names);
+    bt_page_picture(page, "confusion", &svg,
+                    "Counts of test examples: blue for right answers and orange for wrong ones.");
+    free(counts);
+}
+
+static void add_pictures(bt_page *page, const verdict *sorted, int64_t count, const baton_model_info *info) {
+    bt_thumbnail pictures[MOST_PICTURES];
+    int shown = 0;
+    for (const verdict *v = sorted; shown < MOST_PICTURES && shown < count && v->guess != v->example.label; v++)
+        pictures[shown++] =
+            (bt_thumbnail){v->example.pixels, info->classes.names[v->example.label], info->classes.names[v->guess]};
+    if (!shown) return;
+    bt_text svg = {0};
+    bt_picture_grid_svg(&svg, "The most confident mistakes", pictures, shown, info->input);
+    bt_page_picture(page, "mistakes", &svg, "The true class, and below it in orange the predicted one.");
+}
+
+/* Both in the target's own units. Returns how many, or 0 after a failure. */
+static int64_t read_numbers(const baton_layer *net, const baton_dataset *test, float *truths, float *guesses) {
+    baton_dataset *some = baton_dataset_sample(test, MOST_POINTS, 0);
+    baton_tensor *predicted = baton_predict(net, some);
+    bool unscaled = predicted && !baton_dataset_set_scaling(some, &(baton_model_info){0});
+    baton_loader *loader = unscaled ? baton_loader_new(some, MOST_POINTS, NULL) : NULL;
+    baton_batch batch;
+    bool read = baton_loader_next(loader, &batch) && !baton_tensor_read(batch.y, truths) &&
+                !baton_tensor_read(predicted, guesses);
+    baton_loader_free(loader);
+    baton_tensor_free(predicted);
+    baton_dataset_free(some);
+    return read ? batch.size : 0;
+}
+
+static void add_scatter(bt_page *page, const baton_layer *net, const baton_dataset *test, const char *target) {
+    float truths[MOST_POINTS], guesses[MOST_POINTS];
+    double x[MOST_POINTS], y[MOST_POINTS], ends[] = {INFINITY, -INFINITY};
+    int64_t count = read_numbers(net, test, truths, guesses);
+    for (int64_t i = 0; i < count; i++) {
+        x[i] = truths[i], y[i] = guesses[i];
+        if (x[i] < ends[0]) ends[0] = x[i]; /* with fmin and fmax, this loop crashes GCC 12 for aarch64 */
+        if (x[i] > ends[1]) ends[1] = x[i];
+    }
+    char across[80], up[80];
+    snprintf(across, sizeof across, "True %.40s", target);
+    snprintf(up, sizeof up, "Predicted %.40s", target);
+    bt_series series[] = {{"test examples", x, y, count, .mark = BT_POINTS},
+                          {"no error", ends, ends, 2, .colour = BT_GREY, .dashed = true}};
+    bt_plot plot = {"Predictions against the truth", {across}, {up}, series, 2};
+    if (count) bt_page_plot(page, "predictions", &plot, "On up to 1,000 examples that training has not seen.");
+    else bt_page_check(page, (int)baton_error_code());
+}
+
+void add_mistakes(bt_page *page, const baton_layer *net, const baton_dataset *test) {
+    baton_model_info info = baton_layer_info(net);
+    if (info.regression && info.targets.count == 1) add_scatter(page, net, test, info.targets.names[0]);
+    int64_t count = baton_dataset_count(test);
+    if (!info.classes.count || baton_dataset_info(test).classes.count > info.classes.count) return;
+    verdict *verdicts = judge(net, test, info.classes.count);
+    if (!verdicts) bt_page_check(page, (int)baton_error_code());
+    if (verdicts && verdicts->example.label >= 0) {
+        if (info.classes.count <= MOST_CLASSES) add_confusion(page, verdicts, count, info.classes);
+        qsort(verdicts, (size_t)count, sizeof *verdicts, compare_verdicts);
+        if (verdicts->example.pixels && info.input.rank == 3) add_pictures(page, verdicts, count, &info);
+    }
+    free(verdicts);
+}

@@ -1,0 +1,116 @@
+#include "apps/common/training.h"
+
+#include "report/scale.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_FILE_NAME = 64 };
+
+common_flags common = {.seed = 1};
+static char command[BT_MESSAGE_SIZE / 2]; /* that resumes this run, as a shell would take it */
+static volatile sig_atomic_t interrupted;
+
+static void add_quoted(bt_text *line, const char *word) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
+    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+    bt_text_add(line, quote);
+    for (; *word; word++) {
+        if (*word == '\'') bt_text_add(line, "'\\''");
+        else bt_text_append(line, word, 1);
+    }
+    bt_text_add(line, quote);
+}
+
+/* A subcommand's argv[0] is its own name, as in "baton train". */
+static void remember_command(const char *name, int argc, char **argv) {
+    bt_text line = {0};
+    if (strchr(name, ' ')) bt_text_add(&line, name);
+    else add_quoted(&line, argv[0]);
+    bt_text_add(&line, " --resume");
+    for (int i = 1; i < argc; i++) {
+        if (!strcmp(argv[i], "--resume")) continue;
+        bt_text_add(&line, " ");
+        add_quoted(&line, argv[i]);
+    }
+    bool fits = !line.status && line.size < (int64_t)sizeof command;
+    snprintf(command, sizeof command, "%s", fits ? line.bytes : "the same command with --resume");
+    bt_text_free(&line);
+}
+
+void start_training_program(const char *name, const char *summary, const flag *flags, const char *out, int argc,
+                            char **argv) {
+    common.out = out;
+    const flag shared[] = {
+        {"--out DIR", "the folder for the results", .text = &common.out, .required = !out},
+        {"--seed N", "decides the first weights and the order of batches", .integer = &common.seed},
+        {"--threads N", "how many to compute on (default: one for each CPU)", .integer = &common.threads, .most = 256},
+        {0}};
+    remember_command(name, argc, argv);
+    parse_flags(&(program){name, summary, flags, shared}, argc, argv);
+    if (strlen(common.out) + LONGEST_FILE_NAME >= PATH_MAX) usage_error("--out: the path is too long");
+    if (baton_set_threads((int)common.threads)) exit(exit_code(1));
+    baton_seed((uint64_t)common.seed);
+}
+
+const char *in_out_folder(char *path, const char *name) {
+    size_t length = strlen(common.out);
+    snprintf(path, PATH_MAX, "%s%s%s", common.out, common.out[length - 1] == '/' ? "" : "/", name);
+    return path;
+}
+
+bt_run run_with_norm(norm_kind norm) {
+    static const bt_colour colours[NORM_COUNT] = {BT_RED, BT_BLUE, BT_GREEN, BT_PURPLE};
+    return (bt_run){norm_titles[norm], norm_names[norm], colours[norm], .history.best = -1};
+}
+
+static void note_interrupt(int number) { interrupted = number; }
+
+/* Each handler serves once, so a second Ctrl-C ends the program at once. */
+static void catch_interrupts(bool on) {
+    struct sigaction action = {.sa_handler = on ? note_interrupt : SIG_DFL, .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+int train_run(bt_run *run, baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
+              baton_fit_options options) {
+    options.progress = stderr;
+    if (!options.label) options.label = run->name;
+    options.interrupt = &interrupted;
+    if (options.checkpoint_path) catch_interrupts(true);
+    int status = baton_fit(net, optimizer, data, &options, &run->history);
+    if (options.checkpoint_path) catch_interrupts(false);
+
+    if (run->history.ending == BATON_FIT_DIVERGED) {
+        if (!options.team || !baton_team_rank(options.team)) fprintf(stderr, "%s: %s\n", options.label, baton_error());
+        status = 0;
+    }
+    if (status || !(interrupted || run->history.ending == BATON_FIT_INTERRUPTED)) return status;
+    return baton_fail(BATON_ERROR_STATE,
+                      "interrupted after %" PRId64 " steps, which are saved in %s. To go on, run%s\n  %s",
+                      run->history.steps, options.checkpoint_path, options.team ? " under mpirun" : "", command);
+}
+
+int64_t round_interval(int64_t steps, int64_t records) {
+    int64_t interval = 1;
+    for (int turn = 0; (steps - 1) / interval >= records && interval < INT64_MAX / 5; turn++)
+        interval = turn % 3 == 1 ? interval / 2 * 5 : interval * 2;
+    return interval;
+}
+
+double root_mean_square_error(const baton_layer *net, baton_score score) {
+    baton_scaling scaling = baton_layer_info(net).target_scaling;
+    return scaling.count > 1 ? NAN : sqrt(score.loss) * (scaling.count ? scaling.deviation[0] : 1);
+}
+
+void print_score_line(const baton_layer *net, baton_score score) {
+    double error = root_mean_square_error(net, score);
+    if (!isnan(score.accuracy)) printf("accuracy %.2f%%, ", 100 * score.accuracy);
+    else if (!isnan(error)) printf("root mean square error %.6g, ", error);
+    char count[BT_LABEL_SIZE];
+    printf("loss %.4g, on %s example%s\n", score.loss, bt_with_commas(score.examples, count),
+           score.examples == 1 ? "" : "s");
+}

@@ -1,0 +1,109 @@
+/* Puts the claims made for batch norm to the test, one experiment each. */
+#include "apps/lab/show.h"
+#include "io/file.h"
+
+enum { ALL = EXPERIMENT_COUNT };
+static const char default_out[] = "runs/lab";
+
+static const char *names[ALL + 2] = {[ALL] = "all"};
+static int chosen;
+static const char *data_path;
+static int64_t steps, repeats = 1;
+
+static const flag flags[] = {{"EXPERIMENT", "which to run", .choice = &chosen, .names = names},
+                             {"--data PATH",
+                              "the data (default: data/mnist if it has been fetched, or else the bundled sample)",
+                              .text = &data_path},
+                             {"--repeats N", "how many seeds to run, from --seed on", .integer = &repeats,
+                              .positive = true, .most = MAX_REPEATS},
+                             {"--steps N", "how long each run trains, in batches of 60 (default: the experiment's own)",
+                              .integer = &steps, .positive = true, .most = 1e9},
+                             {0}};
+
+static void read_command_line(int argc, char **argv) {
+    static char summary[2048] = "Tests a claim made for batch norm, and says whether it holds.\n";
+    FILE *list = fmemopen(summary, sizeof summary, "a");
+    for (int i = 0; i < EXPERIMENT_COUNT; i++) {
+        names[i] = experiments[i]->name;
+        if (list) fprintf(list, "\n  %-15s %s", names[i], experiments[i]->question);
+    }
+    if (list) fclose(list);
+    chosen = ALL;
+    start_training_program("baton-lab", summary, flags, default_out, argc, argv);
+}
+
+static int open_data(laboratory *lab) {
+    int status = open_pair(&lab->data, mnist_folder(data_path), &(pair_options){.need_classes = true});
+    if (status || (baton_dataset_count(lab->data.train) > 1 && baton_dataset_count(lab->data.test) > 1)) return status;
+    return baton_fail(BATON_ERROR_ARGUMENT, "%s: expected at least two examples to train on, and two to test on",
+                      lab->data.path);
+}
+
+static int run_experiment(laboratory *lab, const experiment *current, const char *folder) {
+    results *found = lab->found;
+    bt_text_free(&found->conclusion);
+    *found = (results){.repeats = (int)repeats,
+                       .steps = steps ? steps : current->steps,
+                       .classes = baton_dataset_info(lab->data.train).classes.count};
+    lab->current = current;
+    int64_t first_run = lab->run_count;
+    for (; !lab->status && found->repeat < repeats; found->repeat++) {
+        lab->seed = (uint64_t)common.seed + (uint64_t)found->repeat;
+        current->measure(lab);
+    }
+    if (lab->status) return lab->status;
+    current->judge(found);
+    if (found->conclusion.status) return found->conclusion.status;
+
+    printf("%s: %s\n%s", current->name, current->question, chosen == ALL ? "" : "\n");
+    int status = save_experiment(lab, first_run, folder, chosen != ALL);
+    printf("%s\n", found->conclusion.bytes);
+    fflush(stdout);
+    return status;
+}
+
+static int run_one(laboratory *lab) {
+    char own_folder[PATH_MAX];
+    if (common.out == default_out) in_out_folder(own_folder, names[chosen]);
+    else snprintf(own_folder, sizeof own_folder, "%s", common.out);
+    int status = bt_make_folders(own_folder);
+    if (!status) status = run_experiment(lab, experiments[chosen], own_folder);
+    if (!status) printf("Report: %s/report.html\n", own_folder);
+    return status;
+}
+
+/* Each experiment gets a folder. The index has all plots, and is saved as both index.html and report.html. */
+static int run_all(laboratory *lab) {
+    char path[PATH_MAX];
+    bt_page index = bt_page_start(common.out, "What does batch norm do?");
+    show_setting(&index, lab, (int)repeats);
+    for (int i = 0; !index.html.status && i < EXPERIMENT_COUNT; i++) {
+        bt_page_check(&index, run_experiment(lab, experiments[i], in_out_folder(path, names[i])));
+        bt_page_heading(&index, experiments[i]->question);
+        show_verdicts(&index, lab, false);
+        char address[64], label[64];
+        snprintf(address, sizeof address, "%s/report.html", names[i]);
+        snprintf(label, sizeof label, "baton-lab %s, with all its numbers", names[i]);
+        bt_page_link(&index, address, label);
+    }
+    bt_page copy = {common.out, .html.status = index.html.status};
+    bt_text_append(&copy.html, index.html.bytes, index.html.size);
+    bt_page_check(&copy, bt_save_report(&index, lab->runs, lab->run_count));
+    int status = bt_page_save(&copy, "index.html");
+    if (!status) printf("Report: %s\n", in_out_folder(path, "index.html"));
+    return status;
+}
+
+int main(int argc, char **argv) {
+    read_command_line(argc, argv);
+    static results found;
+    laboratory lab = {.found = &found, .tape = baton_tape_new()};
+    int status = lab.tape ? open_data(&lab) : (int)baton_error_code();
+    if (!status) status = chosen == ALL ? run_all(&lab) : run_one(&lab);
+
+    free_runs(&lab);
+    bt_text_free(&found.conclusion);
+    baton_tape_free(lab.tape);
+    free_pair(&lab.data);
+    return exit_code(status);
+}

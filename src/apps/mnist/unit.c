@@ -1,0 +1,88 @@
+#include "unit.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXAMPLES = 1000 };
+
+static int note_activation(const char *path, baton_layer *layer, void *last) {
+    (void)path;
+    const char *type = baton_layer_type_name(layer);
+    if (!strcmp(type, "Sigmoid") || !strcmp(type, "ReLU")) *(baton_layer **)last = layer;
+    return 0;
+}
+
+/* The first unit's input for each example of a batch. */
+static int read_unit(baton_tape *tape, const baton_layer *net, baton_tensor *x, float *values) {
+    baton_layer *activation = NULL;
+    baton_each_layer(net, note_activation, &activation);
+    baton_tape_begin(tape, BATON_EVAL);
+    if (baton_watch(tape, activation) || !baton_forward(tape, net, x)) return (int)baton_error_code();
+    return baton_tensor_read(baton_slice(tape, baton_watched_input(tape, activation), 1, 0, 1), values);
+}
+
+static int compare_floats(const void *a, const void *b) {
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+int watch_unit(const baton_record *record, void *context) {
+    unit_history *unit = context;
+    if (unit->count == MAX_RECORDS) return 0;
+    baton_model_info notes = baton_layer_info(unit->net);
+    baton_dataset *some = baton_dataset_sample(unit->test, EXAMPLES, 0);
+    baton_loader *loader = baton_dataset_set_scaling(some, &notes) ? NULL : baton_loader_new(some, EXAMPLES, NULL);
+    baton_tape *tape = baton_tape_new();
+    baton_batch batch;
+    float values[EXAMPLES];
+    bool failed = !baton_loader_next(loader, &batch) || read_unit(tape, unit->net, batch.x, values);
+    if (!failed) {
+        qsort(values, (size_t)batch.size, sizeof *values, compare_floats);
+        unit->step[unit->count] = (double)record->step;
+        unit->low[unit->count] = values[batch.size * 15 / 100];
+        unit->median[unit->count] = values[batch.size / 2];
+        unit->high[unit->count++] = values[batch.size * 85 / 100];
+    }
+    baton_tape_free(tape);
+    baton_loader_free(loader);
+    baton_dataset_free(some);
+    return failed ? (int)baton_error_code() : 0;
+}
+
+static bt_plot_axis shared_axis(const unit_history *units, int count) {
+    bt_plot_axis axis = {"Input to the activation"};
+    for (const unit_history *unit = units; unit < units + count; unit++) {
+        for (int64_t i = 0; i < unit->count; i++) {
+            axis.low = fmin(axis.low, floor(unit->low[i]));
+            axis.high = fmax(axis.high, ceil(unit->high[i]));
+        }
+    }
+    return axis;
+}
+
+void add_unit_plots(bt_page *page, const comparison *compared, const unit_history *units) {
+    bt_page_heading(page, "What one hidden unit receives");
+    bt_page_text(page,
+                 "The input of the first unit in the last hidden layer, over up to 1,000 test examples, as in Figure 1 "
+                 "of Ioffe and Szegedy (2015). They call its drift internal covariate shift.%s",
+                 compared->resume ? " This run was resumed, and the plots start where it went on." : "");
+    for (int i = 0; i < compared->norms.count; i++) {
+        const unit_history *unit = &units[i];
+        const bt_run *run = &compared->runs[i];
+        bt_series series[] = {
+            {"median", unit->step, unit->median, unit->count, unit->low, unit->high, .colour = run->colour},
+            {"15th and 85th percentiles", unit->step, unit->low, unit->count, .colour = run->colour, .dashed = true},
+            {NULL, unit->step, unit->high, unit->count, .colour = run->colour, .dashed = true}};
+        char title[80], name[32];
+        snprintf(title, sizeof title, "One unit's input with %s", run->name);
+        snprintf(name, sizeof name, "unit-%s", run->norm);
+        bt_plot plot = {title,
+                        {"Training step", .whole = true},
+                        shared_axis(units, compared->norms.count),
+                        series,
+                        BT_COUNT(series)};
+        if (unit->count) bt_page_plot(page, name, &plot, NULL);
+    }
+}

@@ -1,0 +1,122 @@
+/* Trains one batch-normalized network on all the processes that mpirun starts. */
+#include "apps/common/training.h"
+
+#include <baton/mpi.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+/* A network that does not magnify rounding, so that runs on any number of ranks can be compared. It is smooth, since
+ * a ReLU or a max-pool near a tie turns the last bit into another gradient. And only convolutions are normalized:
+ * after a linear layer, a batch of two would leave two values a channel. */
+static baton_layer *three_convolutions(norm_kind norm, baton_shape input, int64_t classes) {
+    if (!is_picture(input, 8)) return NULL;
+    layer_stack stack = {norm};
+    for (int64_t inputs = input.dims[0], width = 16; width <= 64; inputs = width, width *= 2) {
+        stack_add_conv(&stack, inputs, width, 3, 1);
+        stack_add(&stack, baton_nn_silu());
+        stack_add(&stack, width < 64 ? baton_nn_avgpool2d(2, NULL) : baton_nn_adaptive_avgpool2d(2, 2));
+    }
+    stack_add(&stack, baton_nn_flatten());
+    stack_add(&stack, baton_nn_linear(256, classes, NULL));
+    return stack_finish(&stack);
+}
+
+static const char *const model_names[] = {"cnn", "vgg", "resnet20", NULL};
+static baton_layer *(*const models[])(norm_kind, baton_shape, int64_t) = {three_convolutions, vgg, resnet20};
+
+static pair_options reading = {.standardize = true, .need_classes = true};
+static baton_fit_options fit = {.batch_size = 128, .schedule = {BATON_SCHEDULE_ONE_CYCLE, 0.05}};
+static const char *folder;
+static int model;
+
+static const flag flags[] = {
+    {"--data PATH", "pictures with classes (default: the bundled sample)", .text = &folder},
+    {"--model NAME", "the network", .choice = &model, .names = model_names},
+    {"--batch-size N", "pictures a step, over all ranks", .integer = &fit.batch_size, .positive = true},
+    {"--epochs N", "how long to train (default: 1)", .integer = &fit.epochs, .positive = true, .most = 1e6},
+    {"--steps N", "the same, in steps", .integer = &fit.steps, .positive = true},
+    {"--lr RATE", "the peak rate", .number = &fit.schedule.rate, .positive = true},
+    {"--limit N", "train on only this many pictures", .integer = &reading.limit, .positive = true},
+    {"--local-statistics", "batch norm sees only its own rank's pictures", .on = &fit.local_statistics},
+    {"--resume", "go on from the checkpoint in the folder for the results, on any number of ranks", .on = &fit.resume},
+    {0}};
+
+/* Ranks on one machine divide its CPUs among them, unless mpirun has bound each to fewer. */
+static int share_cpus(void) {
+    MPI_Comm machine;
+    int neighbours = 1;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
+    MPI_Comm_size(machine, &neighbours);
+    MPI_Comm_free(&machine);
+    long share = sysconf(_SC_NPROCESSORS_ONLN) / neighbours;
+    return common.threads || share >= baton_threads() ? 0 : baton_set_threads(share > 1 ? (int)share : 1);
+}
+
+static int train(bt_run *run, baton_layer *net, const data_pair *data) {
+    static char model_path[PATH_MAX], checkpoint_path[PATH_MAX];
+    fit.test = data->test;
+    fit.model_path = in_out_folder(model_path, "model.safetensors");
+    fit.checkpoint_path = in_out_folder(checkpoint_path, "checkpoint.safetensors");
+    fit.label = model_names[model];
+    baton_optimizer *sgd =
+        baton_sgd(net, fit.schedule.rate, &(baton_sgd_options){.momentum = 0.9, .weight_decay = 5e-4});
+    int status = train_run(run, net, sgd, data->train, fit);
+    baton_optimizer_free(sgd);
+    return status;
+}
+
+static int report(bt_run *run, baton_layer *net, const data_pair *data) {
+    int64_t ranks = baton_team_ranks(fit.team);
+    run->keys[0] = (bt_run_key){"model", .text = model_names[model]};
+    run->keys[1] = (bt_run_key){"ranks", (double)ranks};
+    bt_page page = bt_page_start(common.out, "Training on MPI");
+    bt_page_text(&page, "The network %s, trained with SGD on %s by %" PRId64 " rank%s. Batch norm saw %s.",
+                 model_names[model], data_title(data->path), ranks, ranks == 1 ? "" : "s",
+                 fit.local_statistics ? "each rank's share alone" : "the whole of each batch");
+    bt_table table = bt_runs_table(run, 1, -1);
+    bt_page_table(&page, &table);
+    bt_table_free(&table);
+    bt_page_curves(&page, run, 1);
+    bool diverged = run->history.ending == BATON_FIT_DIVERGED;
+    if (!diverged) {
+        fputs(data->held_out ? "Validation: " : "Test: ", stdout);
+        print_score_line(net, bt_final_score(&run->history));
+    }
+    show_findings(&page, run, &net, 1, data->test);
+    if (bt_save_report(&page, run, 1)) return (int)baton_error_code();
+
+    char path[PATH_MAX];
+    in_out_folder(path, "report.html");
+    if (diverged) return baton_fail(BATON_ERROR_NUMERIC, "the run diverged; try a lower --lr. Its report is %s", path);
+    printf("\nModel: %s\nReport: %s\n", fit.model_path, path);
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    start_training_program("baton-mpi-train", "Trains a batch-normalized network on the processes that mpirun starts.",
+                           flags, "runs/mpi", argc, argv);
+    if (fit.steps && fit.epochs) usage_error("give --steps or --epochs, not both");
+    baton_team *team = fit.team = baton_mpi_team(MPI_COMM_WORLD);
+    if (!team) return exit_code(1);
+
+    data_pair data = {0};
+    baton_layer *net = NULL;
+    bt_run run = run_with_norm(NORM_BATCH);
+    bool failed = share_cpus() || open_pair(&data, folder ? folder : sample_folder(), &reading);
+    if (!failed) {
+        baton_model_info info = baton_dataset_info(data.train);
+        net = with_he_weights(models[model](NORM_BATCH, info.input, info.classes.count));
+        failed = train(&run, net, &data);
+    }
+    /* Rank 0 has its say before the team ends: mpirun stops all ranks once one has exited with a failure. */
+    int code = baton_team_agree(team, failed) ? 1 : 0;
+    if (baton_team_rank(team) == 0) {
+        bool has_result = !code || run.history.ending == BATON_FIT_DIVERGED;
+        code = exit_code(!has_result || report(&run, net, &data));
+    }
+    baton_history_free(&run.history);
+    baton_layer_free(net);
+    free_pair(&data);
+    baton_team_free(team);
+    return code;
+}

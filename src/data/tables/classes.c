@@ -1,0 +1,83 @@
+/* From a table's labels to class numbers. */
+#include "data/tables/table.h"
+
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_NUMERIC_CLASSES = 20, FEWEST_EXAMPLES_A_CLASS = 4, MOST_SPELLINGS_CHECKED = 1000 };
+
+/* Numbers by value, and then words by bytes. */
+static int compare_classes(const void *a, const void *b) {
+    const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+    double x = bt_parse_number(first, '.'), y = bt_parse_number(second, '.');
+    if (!isnan(x) != !isnan(y)) return isnan(x) ? 1 : -1;
+    return x < y ? -1 : x > y ? 1 : strcmp(first, second);
+}
+
+/* Numbers the classes in their sorted order, so that the order of the rows does not matter. */
+static int sort_classes(bt_examples *examples) {
+    bt_names *classes = &examples->classes;
+    int32_t *numbers = bt_calloc(classes->count, sizeof *numbers);
+    if (!numbers) return BATON_ERROR_MEMORY;
+    qsort(classes->items, (size_t)classes->count, sizeof *classes->items, compare_classes);
+    for (int32_t i = 0; i < classes->count; i++) numbers[bt_names_find(classes, classes->items[i])] = i;
+    for (int64_t i = 0; i < examples->count; i++) examples->labels[i] = numbers[examples->labels[i]];
+    free(numbers);
+    bt_names sorted = {0};
+    int status = bt_names_copy(&sorted, bt_names_lend(classes), "class");
+    bt_names_free(classes);
+    *classes = sorted;
+    return status;
+}
+
+/* "Yes" beside "yes" is a slip, but "A" and "a", or "Aa" and "AA", may well be two classes. */
+static int check_spelling(const bt_names *classes) {
+    for (int64_t i = 0; classes->count <= MOST_SPELLINGS_CHECKED && i < classes->count; i++)
+        for (int64_t j = 0; j < i; j++)
+            if (bt_same_word(classes->items[i], classes->items[j]) && strlen(classes->items[i]) > 2)
+                return baton_fail(
+                    BATON_ERROR_FORMAT,
+                    "the classes '%.100s' and '%.100s' differ only in case; spell them alike, or rename one",
+                    classes->items[j], classes->items[i]);
+    return 0;
+}
+
+/* A model that has no names for its classes knows them by number, so labels 0 and 2 must not become 0 and 1. */
+static int keep_numbers(bt_examples *examples) {
+    bt_names *classes = &examples->classes;
+    for (int64_t i = 0; i < classes->count; i++) {
+        const char *name = classes->items[i];
+        if (name[strspn(name, "0123456789")] || bt_parse_number(name, '.') >= BT_MAX_CLASSES) return 0;
+    }
+    int64_t count = (int64_t)bt_parse_number(classes->items[classes->count - 1], '.') + 1;
+    for (int64_t i = 0; i < examples->count; i++)
+        examples->labels[i] = (int32_t)bt_parse_number(classes->items[examples->labels[i]], '.');
+    bt_names_free(classes);
+    return bt_names_number(classes, count);
+}
+
+/* Many numbers that are fractions, or that hardly repeat, are measurements. */
+static int check_classes(const bt_examples *examples) {
+    const bt_names *classes = &examples->classes;
+    bool measured = FEWEST_EXAMPLES_A_CLASS * classes->count > examples->count;
+    for (int64_t i = 0; i < classes->count; i++) {
+        if (!bt_is_number(classes->items[i])) return check_spelling(classes);
+        measured = measured || strchr(classes->items[i], '.');
+    }
+    if (!measured || classes->count <= MOST_NUMERIC_CLASSES) return 0;
+    return baton_fail(BATON_ERROR_FORMAT,
+                      "the column '%.100s' holds %" PRId64 " different numbers, which do not look "
+                      "like classes; ask for regression, or name another label column",
+                      examples->targets.items[0], classes->count);
+}
+
+int bt_settle_classes(bt_examples *examples, const baton_model_info *like) {
+    if (like && like->classes.count) return 0; /* bt_conform gives them the model's numbers */
+    int status = sort_classes(examples);
+    if (status) return status;
+    return like ? keep_numbers(examples) : check_classes(examples);
+}

@@ -1,0 +1,244 @@
+/* Export to ONNX: each built-in layer as operators of opset 17. */
+#include "io/export/export.h"
+
+#include "base/numbers.h"
+#include "io/export/onnx_graph.h"
+#include "io/model/description.h"
+
+#include <baton/io.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Adds the nodes of one layer, whose operator is `op` if its row of the table names one. */
+typedef bt_value translator(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x);
+
+/* ---- Constants and shapes ---- */
+
+/* Takes over a new tensor, which is NULL after a failure. */
+static bt_value constant(bt_onnx_graph *g, const char *role, baton_tensor *tensor) {
+    if (!tensor) g->bytes.status = (int)baton_error_code();
+    bt_value value = bt_onnx_tensor(g, role, tensor);
+    baton_tensor_free(tensor);
+    return value;
+}
+
+static bt_value scalar(bt_onnx_graph *g, const char *role, double value) {
+    return constant(g, role, baton_tensor_full((baton_shape){0}, value));
+}
+
+static bt_value own(bt_onnx_graph *g, const bt_step *step, const char *name) {
+    return bt_onnx_tensor(g, name, bt_layer_own_tensor(step->layer, name));
+}
+
+static bt_value own_as(bt_onnx_graph *g, const bt_step *step, const char *name, baton_shape shape) {
+    const baton_tensor *tensor = bt_layer_own_tensor(step->layer, name);
+    return tensor ? bt_onnx_floats(g, name, shape, bt_floats(tensor)) : (bt_value){""};
+}
+
+static bt_value own_or(bt_onnx_graph *g, const bt_step *step, const char *name, baton_shape shape, double absent) {
+    return bt_layer_own_tensor(step->layer, name) ? own_as(g, step, name, shape)
+                                                  : constant(g, name, baton_tensor_full(shape, absent));
+}
+
+/* The first size is whatever is left. */
+static bt_value reshape(bt_onnx_graph *g, const char *role, bt_value x, baton_shape shape) {
+    shape.dims[0] = -1;
+    return BT_NODE(g, "Reshape", x, bt_onnx_sizes(g, role, shape));
+}
+
+static void set_window(bt_onnx_graph *g, const bt_window *window, int axes) {
+    int64_t pads[4];
+    for (int i = 0; i < 2 * axes; i++) pads[i] = window->padding[i % axes];
+    bt_onnx_set_integers(g, "kernel_shape", window->kernel, axes);
+    bt_onnx_set_integers(g, "strides", window->stride, axes);
+    bt_onnx_set_integers(g, "pads", pads, 2 * axes);
+}
+
+/* ---- Layers with weights or windows ---- */
+
+static bt_value linear(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    if (step->in.rank > 2) x = reshape(g, "rows", x, BATON_SHAPE(1, step->layer->settings.linear.in_features));
+    bt_value weight = own(g, step, "weight"), bias = own(g, step, "bias");
+    bt_onnx_set_integer(g, "transB", 1);
+    x = BT_NODE(g, op, x, weight, bias);
+    return step->in.rank > 2 ? reshape(g, "shape", x, step->out) : x;
+}
+
+static bt_value conv(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    bt_window window = bt_window_of_conv(&step->layer->settings);
+    bt_value weight = own(g, step, "weight"), bias = own(g, step, "bias");
+    set_window(g, &window, step->in.rank - 2);
+    bt_onnx_set_integers(g, "dilations", window.dilation, step->in.rank - 2);
+    bt_onnx_set_integer(g, "group", step->layer->settings.conv.groups);
+    return BT_NODE(g, op, x, weight, bias);
+}
+
+static bt_value pool(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    bt_window window = bt_window_of_pool(&step->layer->settings);
+    set_window(g, &window, step->in.rank - 2);
+    if (step->layer->kind == &bt_avgpool2d_kind) bt_onnx_set_integer(g, "count_include_pad", 1);
+    return BT_NODE(g, op, x);
+}
+
+/* The matrix [size, outputs], or its transpose, that averages each output's inputs. */
+static baton_tensor *averaging_matrix(int64_t size, int64_t outputs, bool transposed) {
+    baton_tensor *matrix = baton_tensor_zeros(transposed ? BATON_SHAPE(outputs, size) : BATON_SHAPE(size, outputs));
+    for (int64_t o = 0; matrix && o < outputs; o++) {
+        int64_t first = o * size / outputs, end = bt_divide_up((o + 1) * size, outputs);
+        for (int64_t i = first; i < end; i++)
+            bt_floats(matrix)[transposed ? o * size + i : i * outputs + o] = 1 / (float)(end - first);
+    }
+    return matrix;
+}
+
+/* ONNX has no pool with uneven windows, so those become a product for each axis. */
+static bt_value adaptive_pool(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    const int64_t *in = step->in.dims + 2, *out = step->out.dims + 2;
+    int axes = step->in.rank - 2, last = axes - 1;
+    if (out[0] == 1 && out[last] == 1) return BT_NODE(g, "GlobalAveragePool", x);
+    if (in[0] % out[0] == 0 && in[last] % out[last] == 0) {
+        int64_t height = in[0] / out[0], width = in[last] / out[last];
+        set_window(g, &(bt_window){{height, width}, {height, width}}, axes);
+        return BT_NODE(g, op, x);
+    }
+    x = BT_NODE(g, "MatMul", x, constant(g, "columns", averaging_matrix(in[last], out[last], false)));
+    return axes == 1 ? x : BT_NODE(g, "MatMul", constant(g, "rows", averaging_matrix(in[0], out[0], true)), x);
+}
+
+/* ---- Normalization ---- */
+
+static bt_value batchnorm(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    baton_shape channels = BATON_SHAPE(step->in.dims[1]);
+    bt_value gamma = own_or(g, step, "weight", channels, 1), beta = own_or(g, step, "bias", channels, 0);
+    bt_value mean = own(g, step, "running_mean"), variance = own(g, step, "running_var");
+    bt_onnx_set_real(g, "epsilon", step->layer->settings.norm.eps);
+    return BT_NODE(g, op, x, gamma, beta, mean, variance);
+}
+
+/* Several axes are merged into one, since ONNX Runtime fuses the node with an Add before it, and then takes no more. */
+static bt_value layernorm(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    baton_shape normalized = step->layer->settings.norm.normalized, row = BATON_SHAPE(bt_shape_size(normalized));
+    if (normalized.rank > 1) x = reshape(g, "rows", x, BATON_SHAPE(1, row.dims[0]));
+    bt_value gamma = own_or(g, step, "weight", row, 1), beta = own_as(g, step, "bias", row);
+    bt_onnx_set_real(g, "epsilon", step->layer->settings.norm.eps);
+    x = BT_NODE(g, op, x, gamma, beta);
+    return normalized.rank > 1 ? reshape(g, "shape", x, step->out) : x;
+}
+
+/* Applies the layer's tensor of that name, if it has one, along axis 1. */
+static bt_value by_channel(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x, const char *name) {
+    const baton_tensor *tensor = bt_layer_own_tensor(step->layer, name);
+    if (!tensor) return x;
+    baton_shape shape = {step->in.rank - 1, {tensor->size, 1, 1, 1, 1, 1, 1}};
+    return BT_NODE(g, op, x, own_as(g, step, name, shape));
+}
+
+/* Instance normalization of [N, groups, the rest]. */
+static bt_value groupnorm(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    int64_t groups = step->layer->settings.norm.groups;
+    x = reshape(g, "groups", x, BATON_SHAPE(1, groups, bt_shape_size(step->in) / groups));
+    bt_value ones = constant(g, "ones", baton_tensor_full(BATON_SHAPE(groups), 1));
+    bt_value zeros = constant(g, "zeros", baton_tensor_zeros(BATON_SHAPE(groups)));
+    bt_onnx_set_real(g, "epsilon", step->layer->settings.norm.eps);
+    x = reshape(g, "shape", BT_NODE(g, op, x, ones, zeros), step->out);
+    return by_channel(g, step, "Add", by_channel(g, step, "Mul", x, "weight"), "bias");
+}
+
+/* ---- The rest ---- */
+
+static bt_value plain(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    return (void)step, BT_NODE(g, op, x);
+}
+
+static bt_value with_alpha(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    bt_onnx_set_real(g, "alpha", step->layer->settings.activation.parameter);
+    return BT_NODE(g, op, x);
+}
+
+static bt_value with_axis(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    bt_onnx_set_integer(g, "axis", step->layer->settings.axes.first);
+    return BT_NODE(g, op, x);
+}
+
+static bt_value silu(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    return BT_NODE(g, "Mul", x, plain(g, step, op, x));
+}
+
+static bt_value gelu(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    bt_value y = plain(g, step, op, BT_NODE(g, "Div", x, scalar(g, "root_two", M_SQRT2)));
+    y = BT_NODE(g, "Mul", x, BT_NODE(g, "Add", y, scalar(g, "one", 1)));
+    return BT_NODE(g, "Mul", y, scalar(g, "half", 0.5));
+}
+
+static bt_value flatten(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
+    return step->out.rank == 2 ? BT_NODE(g, op, x) : reshape(g, "shape", x, step->out);
+}
+
+static const struct {
+    const bt_layer_kind *kind;
+    translator *translate;
+    const char *op;
+} translations[] = {
+    {&bt_linear_kind, linear, "Gemm"},
+    {&bt_conv1d_kind, conv, "Conv"},
+    {&bt_conv2d_kind, conv, "Conv"},
+    {&bt_maxpool1d_kind, pool, "MaxPool"},
+    {&bt_maxpool2d_kind, pool, "MaxPool"},
+    {&bt_avgpool2d_kind, pool, "AveragePool"},
+    {&bt_adaptive_avgpool1d_kind, adaptive_pool, "AveragePool"},
+    {&bt_adaptive_avgpool2d_kind, adaptive_pool, "AveragePool"},
+    {&bt_batchnorm1d_kind, batchnorm, "BatchNormalization"},
+    {&bt_batchnorm2d_kind, batchnorm, "BatchNormalization"},
+    {&bt_layernorm_kind, layernorm, "LayerNormalization"},
+    {&bt_groupnorm_kind, groupnorm, "InstanceNormalization"},
+    {&bt_relu_kind, plain, "Relu"},
+    {&bt_sigmoid_kind, plain, "Sigmoid"},
+    {&bt_tanh_kind, plain, "Tanh"},
+    {&bt_leaky_relu_kind, with_alpha, "LeakyRelu"},
+    {&bt_elu_kind, with_alpha, "Elu"},
+    {&bt_softmax_kind, with_axis, "Softmax"},
+    {&bt_log_softmax_kind, with_axis, "LogSoftmax"},
+    {&bt_silu_kind, silu, "Sigmoid"},
+    {&bt_gelu_kind, gelu, "Erf"},
+    {&bt_flatten_kind, flatten, "Flatten"},
+};
+
+/* A long path gives way to a number, after a dot, with which no path starts. */
+static void enter_scope(bt_onnx_graph *g, const baton_layer *layer) {
+    char path[BT_PATH_SIZE];
+    bt_layer_path(layer, path);
+    if (strlen(path) > 100) snprintf(g->scope, sizeof g->scope, ".%" PRId64 ".", g->serial);
+    else snprintf(g->scope, sizeof g->scope, "%.100s%s", path, *path ? "." : "");
+}
+
+static bt_value translate(bt_onnx_graph *g, baton_tape *trace, const baton_layer *layer, bt_value x) {
+    if (layer->kind->is.residual) {
+        bt_value body = translate(g, trace, layer->children[0], x),
+                 shortcut = translate(g, trace, layer->children[1], x);
+        enter_scope(g, layer);
+        return BT_NODE(g, "Add", body, shortcut);
+    }
+    for (int64_t i = 0; i < layer->child_count; i++) x = translate(g, trace, layer->children[i], x);
+    if (layer->kind->is.sequence || layer->kind->is.identity) return x;
+    bt_step step = bt_step_of(trace, layer);
+    enter_scope(g, layer);
+    for (int64_t i = 0; i < BT_COUNT(translations); i++)
+        if (translations[i].kind == layer->kind) return translations[i].translate(g, &step, translations[i].op, x);
+    g->bytes.status = baton_fail(BATON_ERROR_ARGUMENT, "%s has no form in ONNX", layer->kind->name);
+    return x;
+}
+
+int baton_export_onnx(const baton_layer *net, baton_shape input, const char *path) {
+    if (!net || !path) return BT_GOT_NULL();
+    char *notes = net->info ? bt_json_dump(bt_write_info(net->info)) : NULL;
+    baton_tape *trace = notes || !net->info ? bt_export_trace(net, input) : NULL;
+    if (!trace) return free(notes), bt_error_prefix("%s", path);
+    bt_onnx_graph graph = {0};
+    bt_value result = translate(&graph, trace, net, (bt_value){"input"});
+    int status = bt_onnx_save(&graph, input, result, bt_step_of(trace, net).out, notes, path);
+    baton_tape_free(trace);
+    free(notes);
+    return status;
+}

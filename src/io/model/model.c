@@ -1,0 +1,137 @@
+/* Saving, loading and building whole networks. */
+#include "io/model/model.h"
+
+#include "base/error.h"
+#include "io/file.h"
+#include "io/model/description.h"
+#include "io/model/state_dict.h"
+#include "io/model/stored_types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FORMAT "1"
+
+/* ---- Saving ---- */
+
+static int add_tensor(const char *path, baton_tensor *tensor, bool is_parameter, void *context) {
+    (void)is_parameter;
+    bt_contents *contents = context;
+    bt_contents_add_tensor(contents, path, tensor);
+    return contents->status ? contents->status : bt_check_variance(path, tensor);
+}
+
+static void add_json(bt_contents *contents, const char *key, json_t *value) {
+    char *text = bt_json_dump(value);
+    bt_contents_add_metadata(contents, key, text);
+    free(text);
+}
+
+void bt_contents_add_model(bt_contents *contents, const baton_layer *net) {
+    if (!contents->status) contents->status = baton_each_tensor(net, add_tensor, contents);
+    bt_contents_add_metadata(contents, "baton.format", FORMAT);
+    if (!contents->status && !bt_find_custom(net)) add_json(contents, "baton.model", bt_describe(net));
+    if (!contents->status && net->info) add_json(contents, "baton.info", bt_write_info(net->info));
+}
+
+int baton_save(const baton_layer *net, const char *path) {
+    if (!net || !path) return BT_GOT_NULL();
+    bt_contents contents = {0};
+    bt_contents_add_model(&contents, net);
+    return bt_contents_save(&contents, path);
+}
+
+/* ---- Loading ---- */
+
+int bt_check_format(const bt_safetensors *file) {
+    const char *format = bt_safetensors_metadata(file, "baton.format");
+    if (!format || !strcmp(format, FORMAT)) return 0;
+    return baton_fail(BATON_ERROR_FORMAT,
+                      "expected baton.format \"" FORMAT "\", got \"%.50s\"; a newer Baton may read it", format);
+}
+
+/* The shape is checked against the file's before anything is allocated for it. */
+static baton_tensor *take_tensor(const char *path, const bt_plan *plan, void *dict) {
+    if (bt_is_optional(path) && !bt_state_dict_find(dict, path)) return bt_initial_tensor(plan, NULL);
+    return bt_state_dict_take(dict, path, plan->shape, plan->role == BT_COUNTER ? BT_INT64 : BT_FLOAT32);
+}
+
+static baton_layer *read_layers(const bt_safetensors *file, const char *text) {
+    json_t *description = bt_json_parse(text, (int64_t)strlen(text));
+    if (!description) return bt_error_prefix("baton.model"), NULL;
+    bt_state_dict dict;
+    baton_layer *net = bt_state_dict_open(&dict, file) ? NULL : bt_build(description, take_tensor, &dict);
+    if (net && bt_state_dict_check_no_extra(&dict)) baton_layer_free(net), net = NULL;
+    free(dict.taken);
+    json_decref(description);
+    return net;
+}
+
+int bt_read_notes(const bt_safetensors *file, baton_layer *net) {
+    const char *text = bt_safetensors_metadata(file, "baton.info");
+    if (!text) return 0;
+    json_t *info = bt_json_parse(text, (int64_t)strlen(text));
+    bool failed = !info || bt_read_info(info, net);
+    json_decref(info);
+    if (failed && baton_error_code() != BATON_ERROR_MEMORY) baton_fail(BATON_ERROR_FORMAT, "%s", baton_error());
+    return failed ? bt_error_prefix("baton.info") : 0;
+}
+
+baton_layer *bt_read_model(const bt_safetensors *file) {
+    if (!file) return BT_PASS_NULL();
+    if (bt_check_format(file)) return NULL;
+    const char *model = bt_safetensors_metadata(file, "baton.model");
+    if (!model)
+        return BT_FAIL_NULL(BATON_ERROR_FORMAT,
+                            "it has weights but no \"baton.model\", like a plain state dict or a network with a custom "
+                            "layer; build the network, then call baton_load_weights");
+    if (!bt_safetensors_metadata(file, "baton.format"))
+        return BT_FAIL_NULL(BATON_ERROR_FORMAT, "expected \"baton.format\" beside \"baton.model\"");
+    baton_layer *net = read_layers(file, model);
+    if (net && bt_read_notes(file, net)) return baton_layer_free(net), NULL;
+    return net;
+}
+
+baton_layer *baton_load(const char *path) {
+    if (!path) return BT_PASS_NULL();
+    bt_safetensors *file = bt_safetensors_open(path);
+    baton_layer *net = bt_read_model(file);
+    if (file && !net) bt_error_prefix("%s", path);
+    bt_safetensors_free(file);
+    return net;
+}
+
+baton_layer *baton_load_memory(const void *bytes, size_t size) {
+    if (!bytes) return BT_PASS_NULL();
+    bt_safetensors *file = bt_safetensors_parse(bytes, (int64_t)size);
+    baton_layer *net = bt_read_model(file);
+    bt_safetensors_free(file);
+    return net;
+}
+
+/* ---- Building ---- */
+
+static baton_layer *build_from_text(const char *text, int64_t size) {
+    json_t *description = bt_json_parse_typed(text, size);
+    baton_layer *net = bt_build(description, NULL, NULL);
+    json_decref(description);
+    return net;
+}
+
+baton_layer *baton_build(const char *json) {
+    return json ? build_from_text(json, (int64_t)strlen(json)) : (BT_GOT_NULL(), NULL);
+}
+
+static int check_not_a_model_file(const char *bytes, int64_t size) {
+    if (size <= BT_LENGTH_BYTES || memcmp(bytes + 4, "\0\0\0\0{", 5) != 0) return 0;
+    return baton_fail(BATON_ERROR_FORMAT, "expected a description in JSON, got a safetensors file");
+}
+
+baton_layer *baton_build_file(const char *path) {
+    int64_t size = 0;
+    char *text = bt_read_checked_file(path, BT_MAX_HEADER, check_not_a_model_file, &size);
+    baton_layer *net = text ? build_from_text(text, size) : NULL;
+    if (text && !net) bt_error_prefix("%s", path);
+    free(text);
+    return net;
+}

@@ -1,0 +1,42 @@
+/* Measures first and writes last, so a failure on the way changes nothing. */
+#include "statistics/population.h"
+
+#include "evaluate/evaluate.h"
+#include "team/team.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static int check_range(const char *path, baton_tensor *tensor, bool is_parameter, void *population) {
+    (void)is_parameter;
+    const bt_pooled *norm = bt_pooled_of(population, tensor);
+    for (int64_t c = 0; norm && c < tensor->size; c++)
+        if (!isfinite((float)norm->moments[c].squares))
+            return baton_fail(BATON_ERROR_NUMERIC,
+                              "the variance that goes with channel %" PRId64 " of %s would be %g, which no float holds",
+                              c, path, norm->moments[c].squares);
+    return 0;
+}
+
+static void store(const bt_pooled *norm) {
+    for (int64_t c = 0; c < norm->running_mean->size; c++) {
+        bt_floats(norm->running_mean)[c] = (float)norm->moments[c].mean;
+        bt_floats(norm->running_var)[c] = (float)norm->moments[c].squares;
+    }
+    bt_mark_written(norm->running_mean);
+    bt_mark_written(norm->running_var);
+}
+
+int baton_recalibrate(baton_layer *net, const baton_dataset *data, const baton_recalibrate_options *options) {
+    baton_recalibrate_options chosen = options ? *options : (baton_recalibrate_options){0};
+    if (!net || !data) return bt_team_agree(chosen.team, __func__, BT_GOT_NULL());
+    bt_population population = {0};
+    baton_tape *tape = bt_evaluation_tape();
+    bool failed = !tape || bt_measure_population(&population, tape, net, data, &chosen) ||
+                  baton_each_tensor(net, check_range, &population);
+    failed = bt_team_agree(chosen.team, __func__, failed);
+    for (int64_t i = 0; !failed && i < population.count; i++) store(&population.norms[i]);
+    bt_population_free(&population);
+    baton_tape_free(tape);
+    return failed ? bt_error_prefix("recalibrating") : 0;
+}

@@ -1,0 +1,115 @@
+#include "statistics/trial.h"
+
+#include "base/memory.h"
+#include "evaluate/evaluate.h"
+#include "nn/forward.h"
+
+#include <math.h>
+
+enum { BATCH_SIZE = 64 };
+
+static int list_curve(const char *path, baton_layer *layer, void *context) {
+    (void)path;
+    bt_trial *trial = context;
+    if (layer->kind != &bt_sigmoid_kind && layer->kind != &bt_tanh_kind) return 0;
+    if (bt_reserve(&trial->curves, &trial->capacity, trial->count + 1, sizeof *trial->curves))
+        return BATON_ERROR_MEMORY;
+    trial->curves[trial->count++] = (bt_saturation){layer, 0, 0};
+    return 0;
+}
+
+/* A curve that gives the network's own output is meant to reach its ends, and is passed over. */
+static void count_saturated(bt_saturation *curve, const baton_tape *tape, const baton_tensor *result) {
+    const baton_tensor *y = bt_watch_of(tape, curve->layer)->output;
+    if (!y || y->storage == result->storage) return;
+    float low = curve->layer->kind == &bt_tanh_kind ? -1 : 0, margin = (float)BT_FLAT_END * (1 - low);
+    const float *values = bt_floats(y);
+    int64_t saturated = 0;
+    for (int64_t i = 0; i < y->size; i++) saturated += values[i] < low + margin || values[i] > 1 - margin;
+    curve->saturated += (double)saturated;
+    curve->values += (double)y->size;
+}
+
+static bool use_measured(baton_tape *tape, const bt_norm *norm, bt_statistics *statistics, void *population) {
+    (void)tape;
+    const bt_pooled *measured = bt_pooled_of(population, norm->running_mean);
+    for (int64_t c = 0; measured && c < norm->running_mean->size; c++) statistics->moments[c] = measured->moments[c];
+    return true;
+}
+
+/* In BATON_EVAL_GRAD, no convolution takes on its batch norm, so the hook meets them all. */
+static baton_tensor *run_with_measured(bt_trial *trial, baton_tape *tape, const baton_layer *net, baton_tensor *x,
+                                       bt_population *population) {
+    baton_tape_begin(tape, BATON_EVAL_GRAD);
+    for (int64_t i = 0; i < trial->count; i++)
+        if (baton_watch(tape, trial->curves[i].layer)) return NULL;
+    tape->statistics_hook = (bt_statistics_hook){use_measured, population};
+    baton_tensor *output = baton_forward(tape, net, x);
+    tape->statistics_hook = (bt_statistics_hook){0};
+    for (int64_t i = 0; output && i < trial->count; i++) count_saturated(&trial->curves[i], tape, output);
+    return output;
+}
+
+static bool has_scores(const baton_tensor *output, const baton_batch *batch) {
+    return output->shape.rank == 2 && output->shape.dims[0] == batch->size && output->shape.dims[1] > 1;
+}
+
+/* p(best) − p(other), where `best` has the largest score. */
+static double probability_gap(const baton_layer *net, const float *row, int64_t classes, int32_t best, int32_t other) {
+    if (bt_ends_in_softmax(net)) return row[best] - row[other];
+    double sum = 0;
+    for (int64_t i = 0; i < classes; i++) sum += exp((double)row[i] - row[best]);
+    return (1 - exp((double)row[other] - row[best])) / sum;
+}
+
+/* `stored` has the answers that the stored statistics give; NULL if they are the same. */
+static void compare_answers(bt_trial *trial, const baton_layer *net, const baton_batch *batch,
+                            const baton_tensor *output, const int32_t *stored) {
+    int64_t classes = output->shape.dims[1];
+    for (int64_t i = 0; i < batch->size; i++) {
+        const float *row = bt_floats(output) + i * classes;
+        int32_t after = bt_largest(row, classes), before = stored ? stored[i] : after;
+        if (trial->scored) {
+            int32_t label = bt_labels(batch->y)[i];
+            trial->right += before == label;
+            trial->mended += before != label && after == label;
+            trial->broken += before == label && after != label;
+        } else if (after != before) {
+            trial->expected_lead += probability_gap(net, row, classes, after, before);
+        }
+    }
+}
+
+static int try_batch(bt_trial *trial, baton_tape *tape, const baton_layer *net, const baton_batch *batch,
+                     bt_population *population) {
+    bool labeled = batch->y && batch->y->dtype == BT_INT32;
+    bool has_classes = labeled || (population->count && baton_layer_info(net).classes.count);
+    int32_t stored[BATCH_SIZE] = {0};
+    if (has_classes && population->count) {
+        baton_tape_begin(tape, BATON_EVAL);
+        const baton_tensor *output = baton_forward(tape, net, batch->x);
+        if (!output) return (int)baton_error_code();
+        for (int64_t i = 0, classes = output->shape.dims[1]; has_scores(output, batch) && i < batch->size; i++)
+            stored[i] = bt_largest(bt_floats(output) + i * classes, classes);
+    }
+    const baton_tensor *output = run_with_measured(trial, tape, net, batch->x, population);
+    if (!output) return (int)baton_error_code();
+    trial->classifies = has_classes && has_scores(output, batch);
+    trial->scored = trial->classifies && labeled;
+    if (trial->classifies) compare_answers(trial, net, batch, output, population->count ? stored : NULL);
+    return 0;
+}
+
+int bt_run_trial(bt_trial *trial, baton_tape *tape, const baton_layer *net, const baton_dataset *data,
+                 bt_population *population) {
+    baton_loader *loader = baton_each_layer(net, list_curve, trial) ? NULL : baton_loader_new(data, BATCH_SIZE, NULL);
+    if (!loader) return (int)baton_error_code();
+    int status = 0;
+    for (baton_batch batch; !status && baton_loader_next(loader, &batch);) {
+        status = try_batch(trial, tape, net, &batch, population);
+        if (!trial->classifies && !trial->count) break; /* there is nothing to count */
+    }
+    if (!status) status = baton_loader_status(loader);
+    baton_loader_free(loader);
+    return status;
+}
