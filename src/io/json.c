@@ -1,13 +1,28 @@
 #include "io/json.h"
 
-#include "io/text.h"
+#include "base/numbers.h"
+#include "io/decode.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
-json_t *bt_json_made(json_t *value) {
-    return value ? value : BT_FAIL_NULL(BATON_ERROR_MEMORY, "out of memory for JSON");
+static int fail_without_memory(void) { return baton_fail(BATON_ERROR_MEMORY, "out of memory for JSON"); }
+
+/* ---- To and from text ---- */
+
+json_t *bt_json_parse(const char *text, int64_t size) {
+    json_error_t error = {0};
+    void *callers = bt_use_c_locale();
+    errno = 0;
+    json_t *value = json_loadb(text, (size_t)size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
+    bool lacked_memory = errno == ENOMEM; /* Jansson blames the text for that, or gives no cause */
+    bt_restore_locale(callers);
+    if (value || lacked_memory) return bt_json_made(value);
+    return BT_FAIL_NULL(BATON_ERROR_FORMAT, "line %d, column %d: not valid JSON: %s%s", error.line, error.column,
+                        error.text, json_error_code(&error) == json_error_invalid_utf8 ? "; save it as UTF-8" : "");
 }
 
 static int append_piece(const char *bytes, size_t size, void *text) {
@@ -16,15 +31,18 @@ static int append_piece(const char *bytes, size_t size, void *text) {
 }
 
 /* Not json_dumps, which can lose part of a key when memory runs out, and still succeed. */
+static void add_dump(bt_text *out, const json_t *value, size_t flags) {
+    void *callers = bt_use_c_locale();
+    bool failed = !value || json_dump_callback(value, append_piece, out, flags | JSON_ENCODE_ANY);
+    bt_restore_locale(callers);
+    if (failed && !out->status) out->status = fail_without_memory();
+}
+
 static char *dump_with_digits(const json_t *value, int digits) {
     bt_text text = {0};
-    locale_t callers = bt_use_c_locale();
-    int failed =
-        json_dump_callback(value, append_piece, &text, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
-    uselocale(callers);
-    if (!failed && !text.status) return text.bytes;
-    bt_text_free(&text);
-    return bt_json_made(NULL), NULL;
+    add_dump(&text, value, JSON_COMPACT | JSON_REAL_PRECISION(digits));
+    if (text.status) bt_text_free(&text);
+    return text.bytes;
 }
 
 static bool needs_all_digits(json_t *value) {
@@ -46,25 +64,59 @@ char *bt_json_dump(json_t *value) {
     return text;
 }
 
-json_t *bt_json_string(const char *text) {
-    json_error_t error;
-    json_t *string = json_pack_ex(&error, 0, "s", text);
-    if (string || !*error.text || json_error_code(&error) != json_error_invalid_utf8) return bt_json_made(string);
-    return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "expected text in UTF-8, got \"%.200s\"", text);
+void bt_json_print(bt_text *out, json_t *value) {
+    add_dump(out, value, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+    bt_text_add(out, "\n");
+    json_decref(value);
 }
 
+/* ---- Making values ---- */
+
+json_t *bt_json_made(json_t *value) {
+    if (!value) fail_without_memory();
+    return value;
+}
+
+static int check_utf8(const char *text) {
+    if (bt_is_utf8((const uint8_t *)text, (int64_t)strlen(text))) return 0;
+    return baton_fail(BATON_ERROR_ARGUMENT, "expected text in UTF-8, got \"%.200s\"", text);
+}
+
+json_t *bt_json_string(const char *text) {
+    if (!text) return BT_PASS_NULL();
+    return check_utf8(text) ? NULL : bt_json_made(json_string_nocheck(text));
+}
+
+json_t *bt_json_mended_string(const char *text) {
+    if (!text) return json_null();
+    bt_text mended = {0};
+    bt_text_add(&mended, "");
+    for (const char *at = text, *end = text + strlen(text); at < end;) {
+        utf8proc_int32_t character;
+        utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)at, end - at, &character);
+        if (length > 0) bt_text_append(&mended, at, length);
+        else bt_text_add(&mended, "\xEF\xBF\xBD");
+        at += bt_max(length, 1);
+    }
+    json_t *string = mended.status ? NULL : bt_json_string(mended.bytes);
+    bt_text_free(&mended);
+    return string;
+}
+
+json_t *bt_json_number_or_null(double value) { return isfinite(value) ? bt_json_made(json_real(value)) : json_null(); }
+
 json_t *bt_json_set(json_t *object, const char *key, json_t *value) {
-    if (!object || !value) json_decref(value);
-    else if (!json_object_set_new(object, key, value)) return object;
-    else if ((value = bt_json_string(key))) json_decref(value), bt_json_made(NULL); /* the key was not the cause */
+    if (!object || !value || check_utf8(key)) json_decref(value);
+    else if (json_object_set_new_nocheck(object, key, value)) fail_without_memory(); /* Jansson has freed the value */
+    else return object;
     json_decref(object);
     return NULL;
 }
 
 json_t *bt_json_append(json_t *array, json_t *value) {
     if (!array || !value) json_decref(value);
-    else if (!json_array_append_new(array, value)) return array;
-    else bt_json_made(NULL);
+    else if (json_array_append_new(array, value)) fail_without_memory();
+    else return array;
     json_decref(array);
     return NULL;
 }
@@ -75,6 +127,8 @@ json_t *bt_json_shape(baton_shape shape) {
         array = bt_json_append(array, bt_json_made(json_integer(shape.dims[axis])));
     return array;
 }
+
+/* ---- Reading values ---- */
 
 bool bt_json_to_integer(const json_t *value, int64_t *integer) {
     double real = json_real_value(value);

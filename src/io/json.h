@@ -2,10 +2,13 @@
 #ifndef BT_IO_JSON_H
 #define BT_IO_JSON_H
 
+#include "io/text.h"
+
 #include <baton/tensor.h>
 #include <jansson.h>
 
-/* Refuses duplicate keys. A message gives the line and column. */
+/* Refuses duplicate keys. A message gives the line and column. If memory runs out in the middle of a token, Jansson
+ * may drop a character or abort: see docs/robustness.md. */
 json_t *bt_json_parse(const char *text, int64_t size);
 
 /* The same for a file as people type and save it: with a byte-order mark, in UTF-16, with comments, with a comma
@@ -16,8 +19,17 @@ json_t *bt_json_parse_typed(const char *text, int64_t size);
  * where that keeps them all exact. */
 char *bt_json_dump(json_t *value);
 
-/* Refuses text that is not UTF-8. */
+/* For results that people read too: takes over `value`, and adds it indented, with reals of 10 digits and a newline.
+ * NULL counts as out of memory. */
+void bt_json_print(bt_text *out, json_t *value);
+
+/* The first refuses text that is not UTF-8. The second puts U+FFFD for each bad byte, and gives JSON's null for NULL.
+ */
 json_t *bt_json_string(const char *text);
+json_t *bt_json_mended_string(const char *text);
+
+/* JSON's null if the value is not finite. */
+json_t *bt_json_number_or_null(double value);
 
 /* Passes on what a Jansson constructor made, and gives NULL its message. */
 json_t *bt_json_made(json_t *value);

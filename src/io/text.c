@@ -3,19 +3,25 @@
 #include "base/memory.h"
 #include "io/file.h"
 
+#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef __APPLE__
+#include <xlocale.h>
+#endif
 
 static locale_t c_locale;
 static void make_c_locale(void) { c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); }
 
-locale_t bt_use_c_locale(void) {
+void *bt_use_c_locale(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, make_c_locale);
     return uselocale(c_locale);
 }
+
+void bt_restore_locale(void *callers) { uselocale(callers); }
 
 char *bt_write_utf8(char *to, int32_t code) {
     static const int32_t marks[] = {0, 0xC0, 0xE0, 0xF0};
@@ -51,7 +57,7 @@ void bt_text_join(bt_text *text, bt_text *part) {
 
 void bt_text_vprintf(bt_text *text, const char *format, va_list arguments) {
     if (!make_room(text, 64)) return; /* most pieces then need formatting only once */
-    locale_t callers = bt_use_c_locale();
+    void *callers = bt_use_c_locale();
     va_list again;
     va_copy(again, arguments);
     int64_t room = text->capacity - text->size;
@@ -62,7 +68,7 @@ void bt_text_vprintf(bt_text *text, const char *format, va_list arguments) {
     if (!text->status) text->size += length;
     text->bytes[text->size] = 0;
     va_end(again);
-    uselocale(callers);
+    bt_restore_locale(callers);
 }
 
 void bt_text_printf(bt_text *text, const char *format, ...) {

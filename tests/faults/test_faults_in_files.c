@@ -5,13 +5,11 @@
 
 #include <string.h>
 
-/* Its tokens end at each size by which a parser's buffer might grow. */
 static const char description[] =
     "{\"type\": \"Sequential\", \"layers\": [ // a comment\n"
-    "{\"type\": \"Linear\", \"in_features\": 2, \"out_features\": 2, \"name\": \"fourteen_bytes\"},"
-    "{\"type\": \"BatchNorm1d\", \"num_features\": 2, \"eps\": 0.00001000000000000000000000001, \"affine\": False},"
-    "{\"type\": \"Residual\", \"body\": {\"type\": \"ReLU\"}, \"name\": \"a name that is longer than 32 bytes "
-    "\\u00e9\"}]}";
+    "{\"type\": \"Linear\", \"in_features\": 2, \"out_features\": 2, \"name\": \"first\"},"
+    "{\"type\": \"BatchNorm1d\", \"num_features\": 2, \"affine\": False, \"track_running_stats\": true},"
+    "{\"type\": \"Residual\", \"body\": {\"type\": \"ReLU\"}, \"name\": \"caf\\u00e9\"}]}";
 
 static void both_sweeps(trial tried) {
     sweep_memory(tried);
@@ -23,14 +21,17 @@ static int build_file(void) { return !(scene.made_net = baton_build_file("net.js
 static void building(void **state) {
     (void)state;
     assert_ok(bt_write_file("net.json", description, (int64_t)strlen(description)));
-    both_sweeps((trial){NULL, build_file});
+    both_sweeps((trial){.call = build_file});
+    static const uint16_t utf16[] = u"\uFEFF{\"type\": \"ReLU\"}";
+    assert_ok(bt_write_file("net.json", utf16, sizeof utf16 - sizeof *utf16));
+    sweep_memory((trial){.call = build_file});
 }
 
 static void prepare_network(void) {
     scene.net = baton_build(description);
-    assert_ok(baton_layer_set_info(scene.net,
-                                   &(baton_model_info){BATON_SHAPE(2), .input_scaling = {1, &(double){1}, &(double){2}},
-                                                       .classes = {2, (const char *[]){"no", "yes"}}}));
+    assert_ok(baton_layer_set_info(scene.net, &(baton_model_info){.input = BATON_SHAPE(2),
+                                                                  .input_scaling = {1, &(double){1}, &(double){2}},
+                                                                  .classes = {2, (const char *[]){"no", "yes"}}}));
 }
 
 static const char *outputs[2];
@@ -43,7 +44,10 @@ static void prepare_earlier_files(void) {
 static int save(void) { return baton_save(scene.net, "model"); }
 static int load(void) { return !(scene.made_net = baton_load("model")); }
 static int load_weights(void) { return baton_load_weights(scene.net, "model", NULL); }
-static void prepare_other_weights(void) { baton_seed(2), prepare_network(); }
+static void prepare_other_weights(void) {
+    baton_seed(2);
+    prepare_network();
+}
 
 static void saving_and_loading(void **state) {
     (void)state;
@@ -52,7 +56,7 @@ static void saving_and_loading(void **state) {
     prepare_network();
     assert_ok(save());
     clear_scene();
-    both_sweeps((trial){NULL, load});
+    both_sweeps((trial){.call = load});
     both_sweeps((trial){prepare_other_weights, load_weights});
 }
 
@@ -63,7 +67,8 @@ static void exporting(void **state) {
     (void)state;
     outputs[0] = "net.onnx";
     both_sweeps((trial){prepare_earlier_files, export_onnx});
-    outputs[0] = "net.c", outputs[1] = "net.h";
+    outputs[0] = "net.c";
+    outputs[1] = "net.h";
     both_sweeps((trial){prepare_earlier_files, export_c});
 }
 

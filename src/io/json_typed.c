@@ -2,25 +2,27 @@
 #include "io/json.h"
 
 #include "base/numbers.h"
-#include "io/text.h"
+#include "io/decode.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* Outside strings JSON is ASCII, and inside them \uXXXX is a UTF-16 unit. */
-static void add_utf16(bt_text *to, const unsigned char *bytes, int64_t size, int high_byte) {
-    for (int64_t i = 0; i + 1 < size; i += 2) {
-        unsigned unit = (unsigned)bytes[i + high_byte] << 8 | bytes[i + 1 - high_byte];
-        if (unit < 0x80) bt_text_append(to, &bytes[i + 1 - high_byte], 1);
-        else if (unit != 0xFEFF) bt_text_printf(to, "\\u%04x", unit);
-    }
+/* JSON starts with a character of ASCII, which in UTF-16 has a zero byte. NULL if the text is not UTF-16. */
+static const char *utf16_encoding(const char *text, int64_t size) {
+    if (size < 2) return NULL;
+    if (!memcmp(text, "\xFF\xFE", 2) || (text[0] && !text[1])) return "UTF-16LE";
+    if (!memcmp(text, "\xFE\xFF", 2) || (!text[0] && text[1])) return "UTF-16BE";
+    return NULL;
 }
 
+/* Other text goes to the parser as it is, which refuses what is not UTF-8, but never sees a comment. */
 static void add_decoded(bt_text *to, const char *text, int64_t size) {
-    const unsigned char *bytes = (const unsigned char *)text;
-    bt_text_add(to, "");
-    if (size >= 2 && (!memcmp(bytes, "\xFF\xFE", 2) || (bytes[0] && !bytes[1]))) add_utf16(to, bytes, size, 1);
-    else if (size >= 2 && (!memcmp(bytes, "\xFE\xFF", 2) || (!bytes[0] && bytes[1]))) add_utf16(to, bytes, size, 0);
-    else if (size >= 3 && !memcmp(bytes, "\xEF\xBB\xBF", 3)) bt_text_append(to, text + 3, size - 3);
+    const char *utf16 = utf16_encoding(text, size);
+    if (utf16) {
+        char *decoded = bt_decode_as(utf16, (const uint8_t *)text, size - size % 2); /* echo >> adds one byte */
+        bt_text_add(to, decoded);
+        free(decoded);
+    } else if (size >= 3 && !memcmp(text, "\xEF\xBB\xBF", 3)) bt_text_append(to, text + 3, size - 3);
     else bt_text_append(to, text, size);
 }
 
