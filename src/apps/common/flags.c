@@ -1,5 +1,7 @@
 #include "apps/common/flags.h"
 
+#include "report/escape.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -16,11 +18,34 @@ typedef struct {
 
 static const char *program_name = "baton";
 
+BT_PRINTF(2, 0) static void print_plain_list(FILE *stream, const char *format, va_list arguments) {
+    bt_text raw = {0}, plain = {0};
+    bt_text_vprintf(&raw, format, arguments);
+    for (char *line = raw.bytes; line;) {
+        char *end = strchr(line, '\n');
+        if (end) *end = 0;
+        bt_add_plain(&plain, line);
+        if (end) bt_text_add(&plain, "\n");
+        line = end ? end + 1 : NULL;
+    }
+    if (raw.status || plain.status) fputs("out of memory\n", stream);
+    else if (plain.bytes) fputs(plain.bytes, stream);
+    bt_text_free(&raw);
+    bt_text_free(&plain);
+}
+
+void print_plain(FILE *stream, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_plain_list(stream, format, arguments);
+    va_end(arguments);
+}
+
 void usage_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fprintf(stderr, "%s: ", program_name);
-    vfprintf(stderr, format, arguments);
+    print_plain_list(stderr, format, arguments);
     fprintf(stderr, "\nSee `%s --help`.\n", program_name);
     va_end(arguments);
     exit(EXIT_USAGE);
@@ -29,7 +54,7 @@ void usage_error(const char *format, ...) {
 int exit_code(int status) {
     if (!status && (fflush(stdout) || ferror(stdout)))
         status = baton_fail(BATON_ERROR_IO, "cannot write to standard output: %s", strerror(errno));
-    if (status) fprintf(stderr, "%s: %s\n", program_name, baton_error());
+    if (status) print_plain(stderr, "%s: %s\n", program_name, baton_error());
     return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

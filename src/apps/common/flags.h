@@ -3,6 +3,7 @@
 #define COMMON_FLAGS_H
 
 #include <baton/tensor.h>
+#include <stdio.h>
 
 enum { EXIT_USAGE = 2, MAX_LIST = 256 };
 
@@ -52,6 +53,9 @@ typedef struct {
 
 /* Fills in the values from argv[1] on, which it may reorder. Exits after --help, --version or a usage error. */
 void parse_flags(const program *self, int argc, char **argv);
+
+/* fprintf for text that holds users' names or paths: no control character but the newline reaches the terminal. */
+void print_plain(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Prints "PROGRAM: message" and a pointer to --help, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));

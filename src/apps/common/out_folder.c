@@ -1,0 +1,134 @@
+#include "apps/common/out_folder.h"
+
+#include "apps/common/flags.h"
+#include "apps/common/replace.h"
+#include "io/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* What the programs that train may write, as a shell's patterns. */
+static const char *const run_files[] = {"report.html",
+                                        "metrics.csv",
+                                        "summary.json",
+                                        "model.safetensors",
+                                        "best.safetensors",
+                                        "checkpoint.safetensors",
+                                        "none.safetensors",
+                                        "batch.safetensors",
+                                        "layer.safetensors",
+                                        "group.safetensors",
+                                        "none-checkpoint.safetensors",
+                                        "batch-checkpoint.safetensors",
+                                        "layer-checkpoint.safetensors",
+                                        "group-checkpoint.safetensors",
+                                        "accuracy.svg",
+                                        "loss.svg",
+                                        "confusion.svg",
+                                        "mistakes.svg",
+                                        "predictions.svg",
+                                        "unit-*.svg",
+                                        NULL};
+
+/* How Baton's pictures and pages open. */
+static const char picture_mark[] = "<svg xmlns='http://www.w3.org/2000/svg' width='";
+static const char page_mark[] = "<style>\nbody{font:16px/1.5 Helvetica,Arial,sans-serif;";
+
+/* Writes "folder/name" into PATH_MAX bytes. */
+static int join_path(char *path, const char *folder, const char *name) {
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder, slash, name) < PATH_MAX) return 0;
+    return baton_fail(BATON_ERROR_IO, "%.200s: the path is too long", folder);
+}
+
+/* Permissions do not tell all: the disk may be read-only or full. */
+static int check_writable(const char *folder) {
+    char path[PATH_MAX];
+    if (join_path(path, folder, ".baton-XXXXXX")) return (int)baton_error_code();
+    int descriptor = mkstemp(path);
+    if (descriptor < 0) return bt_fail_on_file(folder, "write in the folder");
+    unlink(path);
+    int status = write(descriptor, "", 1) == 1 ? 0 : bt_fail_on_file(folder, "write in the folder");
+    close(descriptor);
+    return status;
+}
+
+/* The lock is on the folder itself and ends with the process, so a crash leaves nothing to clear away. On a file system
+ * without locks, the program goes on. */
+int claim_folder(const char *folder) {
+    if (bt_make_folders(folder)) return (int)baton_error_code();
+    int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0) return bt_fail_on_file(folder, "open the folder");
+    if (!flock(descriptor, LOCK_EX | LOCK_NB) || errno != EWOULDBLOCK) return check_writable(folder);
+    close(descriptor);
+    return baton_fail(BATON_ERROR_STATE, "%s is in use by another run; wait for it to end, or give another --out",
+                      folder);
+}
+
+/* Makes the first of earlier-1, earlier-2, … that is not there, and writes its path into PATH_MAX bytes. */
+static int make_earlier_folder(char *path, const char *folder) {
+    for (int number = 1;; number++) {
+        char name[32];
+        snprintf(name, sizeof name, "earlier-%d", number);
+        if (join_path(path, folder, name)) return (int)baton_error_code();
+        if (!mkdir(path, 0777)) return 0;
+        if (errno != EEXIST) return bt_fail_on_file(path, "make the folder");
+    }
+}
+
+/* `earlier` is empty until the first file needs that folder. */
+static int move_file(const char *folder, const char *name, char *earlier) {
+    char from[PATH_MAX], to[PATH_MAX];
+    if (!*earlier && make_earlier_folder(earlier, folder)) return (int)baton_error_code();
+    if (join_path(from, folder, name) || join_path(to, earlier, name)) return (int)baton_error_code();
+    return rename(from, to) ? bt_fail_on_file(from, "move the file aside") : 0;
+}
+
+static bool matches_any(const char *name, const char *const *patterns) {
+    for (; patterns && *patterns; patterns++)
+        if (!fnmatch(*patterns, name, 0)) return true;
+    return false;
+}
+
+static bool is_picture_of_a_report(const char *folder, const char *name) {
+    char path[PATH_MAX];
+    return !fnmatch("*.svg", name, 0) && !join_path(path, folder, name) && file_opens_with(path, picture_mark);
+}
+
+int move_earlier_run(const char *folder, const char *const *more_names) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0) return bt_fail_on_file(folder, "list the folder");
+    char earlier[PATH_MAX] = "";
+    int status = 0;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        bool of_a_run =
+            matches_any(name, run_files) || matches_any(name, more_names) || is_picture_of_a_report(folder, name);
+        if (!status && of_a_run) status = move_file(folder, name, earlier);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    if (*earlier) print_plain(stderr, "Moved the earlier run's files to %s.\n", earlier);
+    return status;
+}
+
+int claim_folder_for_page(const char *folder) {
+    char page[PATH_MAX], summary[PATH_MAX], earlier[PATH_MAX] = "";
+    if (claim_folder(folder) || join_path(page, folder, "report.html") || join_path(summary, folder, "summary.json") ||
+        check_replaceable(page, page_mark, "a report of Baton's"))
+        return (int)baton_error_code();
+    bool of_training = !access(summary, F_OK) && file_opens_with(page, page_mark);
+    if (!of_training) return 0;
+    if (move_file(folder, "report.html", earlier)) return (int)baton_error_code();
+    print_plain(stderr, "Moved the earlier report to %s.\n", earlier);
+    return 0;
+}
