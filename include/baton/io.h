@@ -22,16 +22,18 @@ BATON_API baton_layer *baton_build(const char *json);
 BATON_API baton_layer *baton_build_file(const char *path);
 
 typedef struct baton_weights_options {
-    /* Load the tensors whose names and shapes fit, of which there must be one, and leave out the others. */
+    /* Load the tensors whose names and shapes fit, of which there must be one, and leave out the others. If most of the
+     * network's tensors and most of the file's would be left out, the load is refused unless `left_out` is set. */
     bool partial;
-    /* After a partial load, called with each tensor that was left out and the reason. May be NULL. */
+    /* After a partial load, called with each tensor that was left out and the reason. If those are most of the
+     * network's, the first reason says so. May be NULL. */
     void (*left_out)(const char *name, const char *reason, void *context);
     void *context;
 } baton_weights_options;
 
-/* Copies a state dict in safetensors into `net`, by name. Takes F32, F16, BF16 and F64, and a "module." before every
- * name. Refuses a missing, extra or misshapen tensor, a value that is not finite and a negative variance, and then
- * leaves `net` as it was. Unless the load is partial, notes in the file replace the network's. */
+/* Copies a state dict in safetensors into `net`, by name. Takes F32, F16, BF16 and F64, and a prefix that all names
+ * share, such as "module.". Refuses a missing, extra or misshapen tensor, a value that is not finite and a negative
+ * variance, and then leaves `net` as it was. Unless the load is partial, the file's info replaces the network's. */
 BATON_API int baton_load_weights(baton_layer *net, const char *path, const baton_weights_options *options);
 
 BATON_END_DECLARATIONS

@@ -68,11 +68,17 @@ static int read_all(reader *r, int64_t limit, bt_start_check *check) {
 
 char *bt_read_checked_file(const char *path, int64_t limit, bt_start_check *check, int64_t *size) {
     if (!path) return BT_PASS_NULL();
-    reader r = {path, open_file(path, O_RDONLY)};
-    if (r.descriptor < 0) return bt_fail_on_file(path, "open"), NULL;
+    reader r = {.path = path, .descriptor = open_file(path, O_RDONLY)};
+    if (r.descriptor < 0) {
+        bt_fail_on_file(path, "open");
+        return NULL;
+    }
     int status = read_all(&r, bt_min(limit, INT64_MAX / 4), check);
     close(r.descriptor);
-    if (status) return free(r.bytes), NULL;
+    if (status) {
+        free(r.bytes);
+        return NULL;
+    }
     if (size) *size = r.size;
     return r.bytes;
 }
@@ -83,13 +89,18 @@ char *bt_read_file(const char *path, int64_t limit, int64_t *size) {
 
 /* ---- Writing. The helpers return whether they succeeded, and leave the cause in errno. ---- */
 
+static bool fail_with(int cause) {
+    errno = cause;
+    return false;
+}
+
 static bool write_all(int descriptor, const bt_piece *pieces, int64_t count) {
     for (int64_t i = 0; i < count; i++)
         for (int64_t done = 0; done < pieces[i].size;) {
             const char *rest = (const char *)pieces[i].bytes + done;
             ssize_t written = write(descriptor, rest, (size_t)bt_min(pieces[i].size - done, LARGEST_CALL));
             if (written > 0) done += written;
-            else if (written == 0) return errno = ENOSPC, false;
+            else if (written == 0) return fail_with(ENOSPC);
             else if (errno != EINTR) return false;
         }
     return true;
@@ -107,8 +118,7 @@ static bool write_and_close(int descriptor, const bt_piece *pieces, int64_t coun
     if (write_all(descriptor, pieces, count) && sync_to_disk(descriptor)) return !close(descriptor) || errno == EINTR;
     int cause = errno;
     close(descriptor);
-    errno = cause;
-    return false;
+    return fail_with(cause);
 }
 
 typedef enum { LOCKED, TAKEN, NO_LOCKS } lock_result;
@@ -147,12 +157,15 @@ static bool create_temporary(draft *d) {
     for (unsigned writer = 0;; writer++) {
         free(d->temporary);
         d->temporary = bt_format("%.*s.baton-%08lx-%u.tmp", d->folder_length, d->target, hash, writer);
-        if (!d->temporary) return errno = ENOMEM, false;
+        if (!d->temporary) return fail_with(ENOMEM);
         remove_if_abandoned(d->temporary);
         int descriptor = open_file(d->temporary, O_WRONLY | O_CREAT | O_EXCL);
         if (descriptor < 0 && errno != EEXIST) return false;
         if (descriptor < 0) continue;
-        if (try_to_lock(descriptor, d->temporary) != TAKEN) return d->descriptor = descriptor, true;
+        if (try_to_lock(descriptor, d->temporary) != TAKEN) {
+            d->descriptor = descriptor;
+            return true;
+        }
         close(descriptor);
     }
 }
@@ -188,14 +201,15 @@ static int end_draft(draft *d, const char *path, int status) {
 int bt_write_pieces(const char *path, const bt_piece *pieces, int64_t count) {
     if (!path) return BT_GOT_NULL();
     draft d;
-    return end_draft(&d, path, write_draft(&d, path, pieces, count) ? 0 : bt_fail_on_file(path, "write"));
+    int status = write_draft(&d, path, pieces, count) ? 0 : bt_fail_on_file(path, "write");
+    return end_draft(&d, path, status);
 }
 
 int bt_write_pair(const char *path, bt_piece content, const char *other_path, bt_piece other_content) {
     draft d;
     bool written = write_draft(&d, path, &content, 1);
-    return end_draft(&d, path,
-                     written ? bt_write_pieces(other_path, &other_content, 1) : bt_fail_on_file(path, "write"));
+    int status = written ? bt_write_pieces(other_path, &other_content, 1) : bt_fail_on_file(path, "write");
+    return end_draft(&d, path, status);
 }
 
 int bt_write_file(const char *path, const void *bytes, int64_t size) {
@@ -206,7 +220,10 @@ static int make_folder(const char *path) {
     struct stat status;
     if (!mkdir(path, 0777)) return 0;
     int cause = errno;
-    if (stat(path, &status)) return errno = cause, bt_fail_on_file(path, "make the folder");
+    if (stat(path, &status)) {
+        errno = cause;
+        return bt_fail_on_file(path, "make the folder");
+    }
     return S_ISDIR(status.st_mode) ? 0 : baton_fail(BATON_ERROR_IO, "%s: expected a folder, got a file", path);
 }
 

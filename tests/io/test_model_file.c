@@ -40,20 +40,27 @@ static void every_layer_type_goes_through_the_file_folded_or_not(void **state) {
     }
 }
 
-static const baton_model_info *some_notes(void) {
+static const baton_model_info *some_info(void) {
     static const char *const names[] = {"<b>", "=1+1", "a,\"b\"\n", "größe"};
     static const double means[] = {0.1 + 0.2, 1.7e9 + 0.5}, deviations[] = {1e-3, 3};
-    static const baton_model_info info = {{2, {2, 5}}, true,           {2, means, deviations}, {2, names}, {4, names},
-                                          true,        {1, names + 3}, {1, deviations, means}, 60};
+    static const baton_model_info info = {.input = {2, {2, 5}},
+                                          .pixels = true,
+                                          .input_scaling = {2, means, deviations},
+                                          .columns = {2, names},
+                                          .classes = {4, names},
+                                          .regression = true,
+                                          .targets = {1, names + 3},
+                                          .target_scaling = {1, deviations, means},
+                                          .batch_size = 60};
     return &info;
 }
 
-static void notes_come_back_exactly(void **state) {
+static void the_info_comes_back_exactly(void **state) {
     (void)state;
     baton_layer *net = baton_nn_relu();
-    assert_ok(baton_layer_set_info(net, some_notes()) || baton_save(net, FILE_NAME));
+    assert_ok(baton_layer_set_info(net, some_info()) || baton_save(net, FILE_NAME));
     baton_layer *loaded = MADE(baton_load(FILE_NAME));
-    baton_model_info got = baton_layer_info(loaded), want = *some_notes();
+    baton_model_info got = baton_layer_info(loaded), want = *some_info();
     assert_true(bt_shape_equal(got.input, want.input) && got.pixels && got.regression && got.batch_size == 60);
     assert_true(got.columns.count == 2 && got.classes.count == 4 && got.targets.count == 1);
     for (int i = 0; i < 4; i++) assert_string_equal(got.classes.names[i], want.classes.names[i]);
@@ -89,7 +96,7 @@ static void a_damaged_header_loads_or_gives_a_message(void **state) {
     (void)state;
     baton_shape input;
     baton_layer *net = zoo_network(1, &input);
-    assert_ok(baton_layer_set_info(net, some_notes()));
+    assert_ok(baton_layer_set_info(net, some_info()));
     int64_t size, header_size;
     char *bytes = saved_bytes(net, &size);
     memcpy(&header_size, bytes, sizeof header_size);
@@ -108,7 +115,7 @@ static void a_damaged_header_loads_or_gives_a_message(void **state) {
 
 static void other_formats_are_named(void **state) {
     (void)state;
-    const char *const cases[][2] = {{"PK\x03\x04 and the rest", "save_file(torch.load("},
+    const char *const cases[][2] = {{"PK\x03\x04 and the rest", "safetensors.torch.save_file("},
                                     {"\x80\x02\x8A\x0Al\xFC\x9C and the rest", "pickle"},
                                     {"<!DOCTYPE html>", "web page"},
                                     {"version https://git-lfs.github.com/spec/v1", "Git LFS"},
@@ -117,6 +124,31 @@ static void other_formats_are_named(void **state) {
         assert_ok(bt_write_file("model.pt", cases[i][0], (int64_t)strlen(cases[i][0])));
         assert_refused(!baton_load("model.pt"), "model.pt: ", cases[i][1]);
     }
+    baton_layer *net = baton_nn_linear(2, 2, NULL);
+    assert_ok(baton_export_onnx(net, BATON_SHAPE(1, 2), "model.onnx"));
+    assert_refused(!baton_load("model.onnx"), "an ONNX file, which Baton writes but does not read");
+    assert_refused(baton_load_weights(net, "model.onnx", NULL), "an ONNX file");
+    assert_refused(!baton_build_file("model.onnx"), "an ONNX file");
+    baton_layer_free(net);
+}
+
+static void assert_format(const char *format) {
+    bt_safetensors *file = MADE(bt_safetensors_open(FILE_NAME));
+    assert_string_equal(bt_safetensors_metadata(file, "baton.format"), format);
+    bt_safetensors_free(file);
+    baton_layer_free(MADE(baton_load(FILE_NAME)));
+}
+
+static void the_format_number_rises_only_where_it_must(void **state) {
+    (void)state;
+    baton_layer *net = baton_nn_relu();
+    assert_ok(baton_layer_set_info(net, some_info()) || baton_save(net, FILE_NAME));
+    assert_format("1");
+    bt_contents contents = {.needs_format_2 = true};
+    bt_contents_add_model(&contents, net);
+    assert_ok(bt_contents_save(&contents, FILE_NAME));
+    assert_format("2");
+    baton_layer_free(net);
 }
 
 /* Loads a file with the tensor "weight" [1, 1], this metadata and perhaps one more tensor. */
@@ -140,12 +172,28 @@ static void the_description_must_agree_with_the_tensors(void **state) {
     baton_seed(1);
     baton_layer_free(MADE(load_with("1", fitting, "baton.optimizer.weight.momentum")));
     assert_int_equal(bt_random_next(), next);
-    assert_refused(!load_with("2", fitting, NULL), "baton.format", "\"2\"");
+    baton_layer_free(MADE(load_with("2", fitting, NULL)));
+    assert_refused(!load_with("3", fitting, NULL), "baton.format", "\"3\"", "a newer Baton");
     assert_refused(!load_with("1", fitting, "bias"), "\"bias\" is extra");
     assert_refused(!load_with("1", "{\"type\": \"Linear\", \"in_features\": 1, \"out_features\": 1}", NULL),
                    "\"bias\" is missing");
     assert_refused(!load_with("1", "{\"type\": \"Linear\", \"in_features\": 90000, \"out_features\": 90000}", NULL),
                    "\"weight\": expected shape [90000, 90000], got [1, 1]");
+}
+
+static void a_model_file_may_have_a_prefix_too(void **state) {
+    (void)state;
+    baton_tensor *one = baton_tensor_full(BATON_SHAPE(1, 1), 1);
+    bt_contents contents = {0};
+    bt_contents_add_tensor(&contents, "module.weight", one);
+    bt_contents_add_metadata(&contents, "baton.format", "1");
+    bt_contents_add_metadata(&contents, "baton.model",
+                             "{\"type\": \"Linear\", \"in_features\": 1, \"out_features\": 1, \"bias\": false}");
+    assert_ok(bt_contents_save(&contents, FILE_NAME));
+    baton_layer *net = MADE(baton_load(FILE_NAME));
+    assert_values(baton_layer_tensor(net, "weight"), 0, 1);
+    baton_layer_free(net);
+    baton_tensor_free(one);
 }
 
 static void weights_that_could_not_be_loaded_are_not_saved(void **state) {
@@ -174,11 +222,13 @@ static void a_network_with_a_custom_layer_saves_its_weights(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_layer_type_goes_through_the_file_folded_or_not),
-        cmocka_unit_test(notes_come_back_exactly),
+        cmocka_unit_test(the_info_comes_back_exactly),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),
         cmocka_unit_test(a_damaged_header_loads_or_gives_a_message),
         cmocka_unit_test(other_formats_are_named),
+        cmocka_unit_test(the_format_number_rises_only_where_it_must),
         cmocka_unit_test(the_description_must_agree_with_the_tensors),
+        cmocka_unit_test(a_model_file_may_have_a_prefix_too),
         cmocka_unit_test(weights_that_could_not_be_loaded_are_not_saved),
         cmocka_unit_test(a_network_with_a_custom_layer_saves_its_weights),
     };

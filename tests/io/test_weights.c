@@ -70,8 +70,8 @@ static void assert_refused_unchanged(const char *cause) {
 
 static void state_dicts_load_as_pytorch_saves_them(void **state) {
     (void)state;
-    const char *const prefixes[] = {"", "module.", "_orig_mod.module."};
-    for (int i = 0; i < 3; i++) {
+    const char *const prefixes[] = {"", "module.", "_orig_mod.module.", "model.", "ema.0.", "0."};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
         write_state(prefixes[i], (entry){0});
         assert_loads(12);
         write_state(prefixes[i], (entry){"0.num_batches_tracked", "I64", "[1]", VALUES(int64_t, 5)});
@@ -79,6 +79,27 @@ static void state_dicts_load_as_pytorch_saves_them(void **state) {
         write_state(prefixes[i], (entry){"0.num_batches_tracked"});
         assert_loads(0);
     }
+}
+
+static void a_state_dict_may_be_cast_as_a_whole(void **state) {
+    (void)state;
+    write_state("", (entry){"0.num_batches_tracked", "F16", "[]", VALUES(uint16_t, 0x4A00)});
+    assert_loads(12);
+    write_state("", (entry){"0.num_batches_tracked", "F32", "[1]", VALUES(float, 600000)});
+    assert_loads(600000);
+    write_state("", (entry){"0.num_batches_tracked", "F16", "[]", VALUES(uint16_t, 0x7C00)}); /* it overflowed */
+    assert_loads(65504);
+    write_state("", (entry){"0.num_batches_tracked", "F32", "[]", VALUES(float, NAN)});
+    assert_refused_unchanged("expected a count");
+}
+
+static void a_missing_tensor_is_shown_with_the_nearest_name(void **state) {
+    (void)state;
+    baton_layer *saved =
+        BATON_SEQUENTIAL(baton_named("model", fresh_net()), baton_named("loss", baton_nn_linear(2, 2, NULL)));
+    assert_ok(baton_save(saved, FILE_NAME));
+    assert_refused_unchanged("\"0.weight\" is missing; the file's nearest name is \"model.0.weight\"");
+    baton_layer_free(saved);
 }
 
 static void a_network_may_have_a_module_of_its_own(void **state) {
@@ -133,7 +154,7 @@ static void a_malformed_container_is_refused(void **state) {
     }
 }
 
-static void note_left_out(const char *name, const char *reason, void *text) {
+static void list_left_out(const char *name, const char *reason, void *text) {
     bt_text_printf(text, "%s: %s\n", name, reason);
 }
 
@@ -145,22 +166,54 @@ static void a_partial_load_reports_what_it_left_out(void **state) {
     baton_layer *net = BATON_SEQUENTIAL(baton_nn_linear(2, 3, NULL), baton_nn_linear(3, 4, NULL));
     baton_tensor *head = baton_tensor_clone(baton_layer_tensor(net, "1.weight"));
     bt_text report = {0};
-    baton_weights_options options = {true, note_left_out, &report};
+    baton_weights_options options = {.partial = true, .left_out = list_left_out, .context = &report};
     assert_ok(baton_save(old, FILE_NAME) || baton_load_weights(net, FILE_NAME, &options));
     assert_string_equal(report.bytes, "1.weight: [10, 3] in the file, but [4, 3] in the network\n"
                                       "1.bias: not in the file\n"
                                       "aux.weight: not in the network\n");
     assert_tensors_match(baton_layer_tensor(net, "0.weight"), baton_layer_tensor(old, "0.weight"), 0);
     assert_tensors_match(baton_layer_tensor(net, "1.weight"), head, 0);
-    write_state("backbone.", (entry){0});
-    assert_refused(baton_load_weights(net, FILE_NAME, &options), "no tensor fits", "backbone.0.bias");
+    write_state("backbone", (entry){0});
+    assert_refused(baton_load_weights(net, FILE_NAME, &options), "no tensor fits", "backbone0.bias");
     bt_text_free(&report);
     baton_tensor_free(head);
     baton_layer_free(old);
     baton_layer_free(net);
 }
 
-static void notes_come_with_a_whole_load_alone(void **state) {
+/* A stem that is always named alike, and a block whose name is given. */
+static baton_layer *stem_and(const char *block) {
+    return BATON_SEQUENTIAL(baton_named("stem", baton_nn_linear(2, 2, NULL)), baton_named(block, fresh_net()));
+}
+
+static void a_partial_load_that_leaves_out_most_says_so(void **state) {
+    (void)state;
+    baton_layer *saved = stem_and("layer1"), *net = stem_and("body");
+    baton_tensor *before = baton_tensor_clone(baton_layer_tensor(net, "stem.weight"));
+    baton_weights_options silent = {.partial = true};
+    assert_ok(baton_save(saved, FILE_NAME));
+    assert_refused(baton_load_weights(net, FILE_NAME, &silent), "most of the network, 5 of 7 tensors",
+                   "\"body.0.weight\"", "\"layer1.0.weight\"", ".left_out");
+    assert_tensors_match(baton_layer_tensor(net, "stem.weight"), before, 0);
+
+    bt_text report = {0};
+    baton_weights_options reporting = {.partial = true, .left_out = list_left_out, .context = &report};
+    assert_ok(baton_load_weights(net, FILE_NAME, &reporting));
+    assert_holds(report.bytes, "body.0.weight: not in the file; most of the network is left out, 5 of 7 tensors\n"
+                               "body.0.bias: not in the file\n");
+    assert_tensors_match(baton_layer_tensor(net, "stem.weight"), baton_layer_tensor(saved, "stem.weight"), 0);
+
+    baton_layer *stem = BATON_SEQUENTIAL(baton_named("stem", baton_nn_linear(2, 2, NULL))); /* all of it is used */
+    assert_ok(baton_save(stem, FILE_NAME) || baton_load_weights(net, FILE_NAME, &silent));
+    assert_tensors_match(baton_layer_tensor(net, "stem.weight"), baton_layer_tensor(stem, "stem.weight"), 0);
+    bt_text_free(&report);
+    baton_tensor_free(before);
+    baton_layer_free(stem);
+    baton_layer_free(saved);
+    baton_layer_free(net);
+}
+
+static void the_info_comes_with_a_whole_load_alone(void **state) {
     (void)state;
     baton_layer *saved = zoo_custom_layer(), *net = zoo_custom_layer();
     assert_ok(baton_layer_set_info(saved, &(baton_model_info){.batch_size = 7}) || baton_save(saved, FILE_NAME));
@@ -179,11 +232,14 @@ static void notes_come_with_a_whole_load_alone(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(state_dicts_load_as_pytorch_saves_them),
+        cmocka_unit_test(a_state_dict_may_be_cast_as_a_whole),
+        cmocka_unit_test(a_missing_tensor_is_shown_with_the_nearest_name),
         cmocka_unit_test(a_network_may_have_a_module_of_its_own),
         cmocka_unit_test(bad_tensors_are_refused_by_name_and_change_nothing),
         cmocka_unit_test(a_malformed_container_is_refused),
         cmocka_unit_test(a_partial_load_reports_what_it_left_out),
-        cmocka_unit_test(notes_come_with_a_whole_load_alone),
+        cmocka_unit_test(a_partial_load_that_leaves_out_most_says_so),
+        cmocka_unit_test(the_info_comes_with_a_whole_load_alone),
     };
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }

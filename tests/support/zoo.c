@@ -62,7 +62,8 @@ baton_layer *zoo_network(int index, baton_shape *input) {
 }
 
 static int randomize_tensor(const char *name, baton_tensor *tensor, bool is_parameter, void *context) {
-    (void)is_parameter, (void)context;
+    (void)is_parameter;
+    (void)context;
     if (!strcmp(name, "num_batches_tracked")) return 0;
     baton_tensor *drawn =
         baton_tensor_uniform(baton_tensor_shape(tensor), strcmp(name, "running_var") != 0 ? -1.5 : 0.3, 1.5);

@@ -14,6 +14,9 @@ enum { INDEX_SIZE = 24 };
 
 static json_t *describe(const baton_layer *layer, const char *usual_name);
 
+/* A Residual's shortcut when none is given. Dropout also hands its input on in evaluation, but has settings. */
+static bool is_plain_identity(const baton_layer *layer) { return layer->kind->is.identity && !layer->kind->fields; }
+
 static json_t *describe_list(const baton_layer *sequential) {
     json_t *list = bt_json_made(json_array());
     for (int64_t i = 0; list && i < sequential->child_count; i++) {
@@ -31,8 +34,7 @@ static json_t *describe(const baton_layer *layer, const char *usual_name) {
     if (layer->kind->is.sequence) return bt_json_set(object, "layers", describe_list(layer));
     for (int64_t i = 0; i < layer->child_count; i++) {
         const baton_layer *child = layer->children[i];
-        if (i == 0 || child->kind != &bt_identity_kind)
-            object = bt_json_set(object, child->name, describe(child, NULL));
+        if (i == 0 || !is_plain_identity(child)) object = bt_json_set(object, child->name, describe(child, NULL));
     }
     return bt_write_settings(object, layer->kind, &layer->settings);
 }
@@ -46,11 +48,17 @@ typedef struct {
     void *context;
     uint64_t random_key; /* of the layer being made */
     int depth;
-    bool failure_placed;
+    bool failure_placed;     /* the message already names the layer at fault */
     char path[BT_PATH_SIZE]; /* of that layer, with a dot after each name */
 } builder;
 
 static baton_layer *build(builder *b, json_t *object);
+
+/* bt_json_mismatch for functions that return a pointer. */
+static void *mismatch(const char *what, const char *form, const json_t *value) {
+    bt_json_mismatch(what, form, value);
+    return NULL;
+}
 
 static baton_layer *build_child(builder *b, const char *name, json_t *object) {
     if (b->depth == BATON_MAX_DEPTH)
@@ -69,7 +77,7 @@ static baton_layer *build_child(builder *b, const char *name, json_t *object) {
 
 static baton_layer *build_sequential(builder *b, json_t *object) {
     const json_t *list = json_object_get(object, "layers");
-    if (!json_is_array(list)) return bt_json_mismatch("layers", "a list", list), NULL;
+    if (!json_is_array(list)) return mismatch("layers", "a list", list);
     int64_t count = (int64_t)json_array_size(list);
     baton_layer **children = bt_calloc(count, sizeof(baton_layer *));
     if (!children) return NULL;
@@ -104,9 +112,9 @@ static baton_tensor *make_tensor(const bt_plan *plan, void *context) {
 }
 
 static const bt_layer_kind *kind_of(const json_t *object) {
-    if (!json_is_object(object)) return bt_json_mismatch("a layer", "an object with a \"type\"", object), NULL;
+    if (!json_is_object(object)) return mismatch("a layer", "an object with a \"type\"", object);
     const char *type = json_string_value(json_object_get(object, "type"));
-    if (!type) return bt_json_mismatch("type", "a name such as \"Linear\"", json_object_get(object, "type")), NULL;
+    if (!type) return mismatch("type", "a name such as \"Linear\"", json_object_get(object, "type"));
     if (!strcmp(type, bt_sequential_kind.name)) return &bt_sequential_kind;
     if (!strcmp(type, bt_residual_kind.name)) return &bt_residual_kind;
     for (const bt_layer_kind *const *kind = bt_leaf_kinds; *kind; kind++)
@@ -154,5 +162,5 @@ static baton_layer *build(builder *b, json_t *object) {
 }
 
 baton_layer *bt_build(json_t *description, bt_path_source *source, void *context) {
-    return description ? build(&(builder){source, context}, description) : NULL;
+    return description ? build(&(builder){.source = source, .context = context}, description) : NULL;
 }

@@ -1,4 +1,4 @@
-/* A network's structure, and its notes, as JSON. */
+/* A network's structure, and its info, as JSON. */
 #ifndef BT_DESCRIPTION_H
 #define BT_DESCRIPTION_H
 

@@ -2,20 +2,19 @@
 #include "io/model/model.h"
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "io/file.h"
 #include "io/model/description.h"
+#include "io/model/other_formats.h"
 #include "io/model/state_dict.h"
 #include "io/model/stored_types.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define FORMAT "1"
-
 /* ---- Saving ---- */
 
-static int add_tensor(const char *path, baton_tensor *tensor, bool is_parameter, void *context) {
-    (void)is_parameter;
+static int add_tensor(const char *path, baton_tensor *tensor, bool is_parameter BT_UNUSED, void *context) {
     bt_contents *contents = context;
     bt_contents_add_tensor(contents, path, tensor);
     return contents->status ? contents->status : bt_check_variance(path, tensor);
@@ -27,11 +26,23 @@ static void add_json(bt_contents *contents, const char *key, json_t *value) {
     free(text);
 }
 
+/* Any later key changes how a network's input or output is to be read. */
+static bool fits_format_1(const json_t *info) {
+    static const char *const keys[] = {"input",      "pixels",  "input_scaling",  "columns",   "classes",
+                                       "regression", "targets", "target_scaling", "batch_size"};
+    size_t known = 0;
+    for (int64_t i = 0; i < BT_COUNT(keys); i++) known += json_object_get(info, keys[i]) != NULL;
+    return known == json_object_size(info);
+}
+
 void bt_contents_add_model(bt_contents *contents, const baton_layer *net) {
     if (!contents->status) contents->status = baton_each_tensor(net, add_tensor, contents);
-    bt_contents_add_metadata(contents, "baton.format", FORMAT);
+    if (contents->status) return;
+    json_t *info = net->info ? bt_write_info(net->info) : NULL;
+    if (net->info && !info) contents->status = (int)baton_error_code();
+    bt_contents_add_metadata(contents, "baton.format", contents->needs_format_2 || !fits_format_1(info) ? "2" : "1");
     if (!contents->status && !bt_find_custom(net)) add_json(contents, "baton.model", bt_describe(net));
-    if (!contents->status && net->info) add_json(contents, "baton.info", bt_write_info(net->info));
+    if (info) add_json(contents, "baton.info", info);
 }
 
 int baton_save(const baton_layer *net, const char *path) {
@@ -45,29 +56,45 @@ int baton_save(const baton_layer *net, const char *path) {
 
 int bt_check_format(const bt_safetensors *file) {
     const char *format = bt_safetensors_metadata(file, "baton.format");
-    if (!format || !strcmp(format, FORMAT)) return 0;
+    if (!format || !strcmp(format, "1") || !strcmp(format, "2")) return 0;
     return baton_fail(BATON_ERROR_FORMAT,
-                      "expected baton.format \"" FORMAT "\", got \"%.50s\"; a newer Baton may read it", format);
+                      "expected baton.format \"1\" or \"2\", got \"%.50s\"; a newer Baton may read it", format);
 }
 
+typedef struct {
+    bt_state_dict dict;
+    bool prefix_is_settled; /* by the first tensor */
+} tensor_source;
+
 /* The shape is checked against the file's before anything is allocated for it. */
-static baton_tensor *take_tensor(const char *path, const bt_plan *plan, void *dict) {
+static baton_tensor *take_tensor(const char *path, const bt_plan *plan, void *context) {
+    tensor_source *source = context;
+    bt_state_dict *dict = &source->dict;
+    while (!source->prefix_is_settled && !bt_state_dict_find(dict, path))
+        if (!bt_state_dict_next_prefix(dict)) break;
+    source->prefix_is_settled = true;
     if (bt_is_optional(path) && !bt_state_dict_find(dict, path)) return bt_initial_tensor(plan, NULL);
     return bt_state_dict_take(dict, path, plan->shape, plan->role == BT_COUNTER ? BT_INT64 : BT_FLOAT32);
 }
 
 static baton_layer *read_layers(const bt_safetensors *file, const char *text) {
     json_t *description = bt_json_parse(text, (int64_t)strlen(text));
-    if (!description) return bt_error_prefix("baton.model"), NULL;
-    bt_state_dict dict;
-    baton_layer *net = bt_state_dict_open(&dict, file) ? NULL : bt_build(description, take_tensor, &dict);
-    if (net && bt_state_dict_check_no_extra(&dict)) baton_layer_free(net), net = NULL;
-    free(dict.taken);
+    if (!description) {
+        bt_error_prefix("baton.model");
+        return NULL;
+    }
+    tensor_source source = {0};
+    baton_layer *net = bt_state_dict_open(&source.dict, file) ? NULL : bt_build(description, take_tensor, &source);
+    if (net && bt_state_dict_check_no_extra(&source.dict)) {
+        baton_layer_free(net);
+        net = NULL;
+    }
+    free(source.dict.taken);
     json_decref(description);
     return net;
 }
 
-int bt_read_notes(const bt_safetensors *file, baton_layer *net) {
+int bt_read_file_info(const bt_safetensors *file, baton_layer *net) {
     const char *text = bt_safetensors_metadata(file, "baton.info");
     if (!text) return 0;
     json_t *info = bt_json_parse(text, (int64_t)strlen(text));
@@ -88,8 +115,9 @@ baton_layer *bt_read_model(const bt_safetensors *file) {
     if (!bt_safetensors_metadata(file, "baton.format"))
         return BT_FAIL_NULL(BATON_ERROR_FORMAT, "expected \"baton.format\" beside \"baton.model\"");
     baton_layer *net = read_layers(file, model);
-    if (net && bt_read_notes(file, net)) return baton_layer_free(net), NULL;
-    return net;
+    if (net && !bt_read_file_info(file, net)) return net;
+    baton_layer_free(net);
+    return NULL;
 }
 
 baton_layer *baton_load(const char *path) {
@@ -119,17 +147,18 @@ static baton_layer *build_from_text(const char *text, int64_t size) {
 }
 
 baton_layer *baton_build(const char *json) {
-    return json ? build_from_text(json, (int64_t)strlen(json)) : (BT_GOT_NULL(), NULL);
+    return json ? build_from_text(json, (int64_t)strlen(json)) : BT_PASS_NULL();
 }
 
-static int check_not_a_model_file(const char *bytes, int64_t size) {
-    if (size <= BT_LENGTH_BYTES || memcmp(bytes + 4, "\0\0\0\0{", 5) != 0) return 0;
-    return baton_fail(BATON_ERROR_FORMAT, "expected a description in JSON, got a safetensors file");
+static int check_is_text(const char *bytes, int64_t size) {
+    bool is_safetensors = size > BT_LENGTH_BYTES && !memcmp(bytes + 4, "\0\0\0\0{", 5);
+    const char *other = is_safetensors ? "a safetensors file" : bt_other_format(bytes, size);
+    return other ? baton_fail(BATON_ERROR_FORMAT, "expected a description in JSON, got %s", other) : 0;
 }
 
 baton_layer *baton_build_file(const char *path) {
     int64_t size = 0;
-    char *text = bt_read_checked_file(path, BT_MAX_HEADER, check_not_a_model_file, &size);
+    char *text = bt_read_checked_file(path, BT_MAX_HEADER, check_is_text, &size);
     baton_layer *net = text ? build_from_text(text, size) : NULL;
     if (text && !net) bt_error_prefix("%s", path);
     free(text);

@@ -18,8 +18,8 @@ void bt_contents_add_model(bt_contents *contents, const baton_layer *net);
 /* Refuses a "baton.format" that this version does not know. A file without one passes. */
 int bt_check_format(const bt_safetensors *file);
 
-/* Gives `net` the file's notes, if it has any. A failure changes nothing. */
-int bt_read_notes(const bt_safetensors *file, baton_layer *net);
+/* Gives `net` the file's info, if it has any. A failure changes nothing. */
+int bt_read_file_info(const bt_safetensors *file, baton_layer *net);
 
 /* baton_load and baton_load_weights on an open file. Their messages do not name it: use bt_error_prefix. */
 baton_layer *bt_read_model(const bt_safetensors *file);

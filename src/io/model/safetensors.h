@@ -43,6 +43,7 @@ typedef struct {
     struct bt_entry *entries;
     int64_t count, capacity;
     struct json_t *metadata;
+    bool needs_format_2; /* set it before bt_contents_add_model if a reader of format 1 would misread the rest */
     int status;
 } bt_contents;
 

@@ -2,9 +2,9 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "io/file.h"
 #include "io/json.h"
+#include "io/model/other_formats.h"
 #include "io/model/stored_types.h"
 
 #include <float.h>
@@ -14,24 +14,12 @@
 #include <string.h>
 
 #define MAX_FILE_BYTES (INT64_C(1) << 36)
-#define CONVERT_IT "; convert it in Python with safetensors.torch.save_file(torch.load(path), \"weights.safetensors\")"
 
-static const struct {
-    const char *start, *what;
-} other_formats[] = {
-    {"PK\x03\x04", "a ZIP archive, as torch.save writes" CONVERT_IT},
-    {"\x80\x02", "a pickle, as torch.save writes" CONVERT_IT},
-    {"\x80\x03", "a pickle" CONVERT_IT},
-    {"\x80\x04", "a pickle" CONVERT_IT},
-    {"\x80\x05", "a pickle" CONVERT_IT},
-    {"\x1F\x8B", "a gzip file; unpack it first"},
-    {"\x89HDF", "an HDF5 file"},
-    {"version https://git-lfs", "a Git LFS pointer; run git lfs pull"},
-    {"<", "a web page or XML"},
-    {"{", "JSON text, which has no weights"},
-};
-
-static uint64_t header_length(const char *bytes) { return *(uint64_t *)memcpy(&(uint64_t){0}, bytes, BT_LENGTH_BYTES); }
+static uint64_t header_length(const char *bytes) {
+    uint64_t length;
+    memcpy(&length, bytes, sizeof length);
+    return length;
+}
 
 static int check_start(const char *bytes, int64_t size) {
     if (size <= BT_LENGTH_BYTES)
@@ -39,11 +27,8 @@ static int check_start(const char *bytes, int64_t size) {
     uint64_t length = header_length(bytes);
     bool has_brace = bytes[BT_LENGTH_BYTES] == '{';
     if (has_brace && length <= BT_MAX_HEADER) return 0;
-    for (int64_t i = 0; i < BT_COUNT(other_formats); i++) {
-        int64_t start_size = (int64_t)strlen(other_formats[i].start);
-        if (size >= start_size && !memcmp(bytes, other_formats[i].start, (size_t)start_size))
-            return baton_fail(BATON_ERROR_FORMAT, "expected a safetensors file, got %s", other_formats[i].what);
-    }
+    const char *other = bytes[0] == '{' ? "JSON text, which has no weights" : bt_other_format(bytes, size);
+    if (other) return baton_fail(BATON_ERROR_FORMAT, "expected a safetensors file, got %s", other);
     if (!has_brace) return baton_fail(BATON_ERROR_FORMAT, "expected a safetensors file, got one without its header");
     return baton_fail(BATON_ERROR_FORMAT, "a header of %" PRIu64 " bytes is past the limit of %d", length,
                       BT_MAX_HEADER);
@@ -62,8 +47,8 @@ static int locate(bt_stored *tensor, const json_t *entry, const unsigned char *d
     const json_t *type = json_object_get(entry, "dtype"), *shape = json_object_get(entry, "shape");
     const json_t *offsets = json_object_get(entry, "data_offsets");
     baton_shape span;
-    if (!(tensor->type = bt_stored_type_named(json_string_value(type))))
-        return bt_json_mismatch("dtype", "F32 or the like", type);
+    tensor->type = bt_stored_type_named(json_string_value(type));
+    if (!tensor->type) return bt_json_mismatch("dtype", "F32 or the like", type);
     if (!bt_json_to_shape(shape, &tensor->shape)) return bt_json_mismatch("shape", "up to 8 sizes", shape);
     if (!bt_json_to_shape(offsets, &span) || span.rank != 2 || span.dims[0] < 0 || span.dims[1] < span.dims[0])
         return bt_json_mismatch("data_offsets", "a start and an end", offsets);
@@ -112,9 +97,10 @@ static int parse(bt_safetensors *file, const char *bytes, int64_t size) {
                           "the file is cut off: expected a header of %" PRId64 " bytes, got %" PRId64, length,
                           size - BT_LENGTH_BYTES);
     const unsigned char *data = (const unsigned char *)bytes + BT_LENGTH_BYTES + length;
-    if (!(file->header = bt_json_parse(bytes + BT_LENGTH_BYTES, length))) return bt_error_prefix("header");
-    if (!(file->tensors = bt_calloc((int64_t)json_object_size(file->header), sizeof *file->tensors)))
-        return BATON_ERROR_MEMORY;
+    file->header = bt_json_parse(bytes + BT_LENGTH_BYTES, length);
+    if (!file->header) return bt_error_prefix("header");
+    file->tensors = bt_calloc((int64_t)json_object_size(file->header), sizeof *file->tensors);
+    if (!file->tensors) return BATON_ERROR_MEMORY;
 
     for (void *at = json_object_iter(file->header); at; at = json_object_iter_next(file->header, at)) {
         const char *name = json_object_iter_key(at);
@@ -145,7 +131,11 @@ bt_safetensors *bt_safetensors_open(const char *path) {
     char *bytes = bt_read_checked_file(path, MAX_FILE_BYTES, check_start, &size);
     if (!bytes) return NULL;
     bt_safetensors *file = bt_safetensors_parse(bytes, size);
-    if (!file) return free(bytes), bt_error_prefix("%s", path), NULL;
+    if (!file) {
+        free(bytes);
+        bt_error_prefix("%s", path);
+        return NULL;
+    }
     file->bytes = bytes;
     return file;
 }
@@ -159,7 +149,7 @@ void bt_safetensors_free(bt_safetensors *file) {
 }
 
 const bt_stored *bt_safetensors_find(const bt_safetensors *file, const char *name) {
-    return bsearch(&(bt_stored){name}, file->tensors, (size_t)file->count, sizeof *file->tensors, by_name);
+    return bsearch(&(bt_stored){.name = name}, file->tensors, (size_t)file->count, sizeof *file->tensors, by_name);
 }
 
 const char *bt_safetensors_metadata(const bt_safetensors *file, const char *key) {
@@ -170,15 +160,17 @@ bool bt_stored_fits(const bt_stored *stored, baton_shape shape) {
     return bt_shape_equal(stored->shape, shape) || (shape.rank == 0 && bt_shape_equal(stored->shape, BATON_SHAPE(1)));
 }
 
+static bool is_in_range(double value, bt_dtype dtype) {
+    if (dtype == BT_FLOAT32) return fabs(value) <= FLT_MAX;
+    return dtype == BT_INT64 || (value >= INT32_MIN && value <= INT32_MAX);
+}
+
 static int convert(const bt_stored *stored, baton_tensor *tensor) {
     const bt_stored_type *type = stored->type;
     for (int64_t i = 0; i < tensor->size; i++) {
         const unsigned char *element = stored->bytes + i * type->bytes;
         double value = type->to_real ? type->to_real(element) : (double)type->to_integer(element);
-        double largest = tensor->dtype == BT_FLOAT32 ? FLT_MAX
-                         : tensor->dtype == BT_INT32 ? INT32_MAX + (value < 0 ? 1.0 : 0)
-                                                     : 0x1p63;
-        if (!(fabs(value) <= largest))
+        if (!is_in_range(value, tensor->dtype))
             return baton_fail(BATON_ERROR_NUMERIC,
                               "tensor \"%.200s\": expected finite values in range, got %g at index %" PRId64,
                               stored->name, value, i);

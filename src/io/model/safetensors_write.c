@@ -43,10 +43,13 @@ void bt_contents_add_tensor(bt_contents *contents, const char *name, const baton
 
 void bt_contents_add_metadata(bt_contents *contents, const char *key, const char *value) {
     if (contents->status) return;
-    if (!key || !value) contents->status = BT_GOT_NULL();
-    else if (!(contents->metadata = bt_json_set(contents->metadata ? contents->metadata : bt_json_made(json_object()),
-                                                key, bt_json_string(value))))
-        contents->status = (int)baton_error_code();
+    if (!key || !value) {
+        contents->status = BT_GOT_NULL();
+        return;
+    }
+    if (!contents->metadata) contents->metadata = bt_json_made(json_object());
+    contents->metadata = bt_json_set(contents->metadata, key, bt_json_string(value));
+    if (!contents->metadata) contents->status = (int)baton_error_code();
 }
 
 static json_t *describe_entry(const baton_tensor *tensor, int64_t offset) {
@@ -65,9 +68,10 @@ static json_t *lay_out(const bt_contents *contents, bt_piece *piece) {
         for (int64_t i = 0; header && i < contents->count; i++) {
             struct bt_entry entry = contents->entries[i];
             if ((entry.tensor->dtype == BT_INT64) != wide) continue;
-            if (json_object_get(header, entry.name))
-                return json_decref(header),
-                       BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "two entries are named \"%.200s\"", entry.name);
+            if (json_object_get(header, entry.name)) {
+                json_decref(header);
+                return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "two entries are named \"%.200s\"", entry.name);
+            }
             header = bt_json_set(header, entry.name, describe_entry(entry.tensor, offset));
             *piece++ = (bt_piece){bt_bytes(entry.tensor), bt_byte_count(entry.tensor)};
             offset += bt_byte_count(entry.tensor);

@@ -5,10 +5,29 @@
 #include <math.h>
 #include <string.h>
 
-static double from_f64(const unsigned char *bytes) { return *(double *)memcpy(&(double){0}, bytes, 8); }
-static double from_f32(const unsigned char *bytes) { return *(float *)memcpy(&(float){0}, bytes, 4); }
-static int64_t from_i64(const unsigned char *bytes) { return *(int64_t *)memcpy(&(int64_t){0}, bytes, 8); }
-static int64_t from_i32(const unsigned char *bytes) { return *(int32_t *)memcpy(&(int32_t){0}, bytes, 4); }
+static double from_f64(const unsigned char *bytes) {
+    double value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static double from_f32(const unsigned char *bytes) {
+    float value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static int64_t from_i64(const unsigned char *bytes) {
+    int64_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static int64_t from_i32(const unsigned char *bytes) {
+    int32_t value;
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
 
 /* The upper half of a float. */
 static double from_bf16(const unsigned char *bytes) { return from_f32((unsigned char[]){0, 0, bytes[0], bytes[1]}); }
@@ -21,23 +40,25 @@ static double from_f16(const unsigned char *bytes) {
     return bytes[1] & 0x80 ? -magnitude : magnitude;
 }
 
-static const bt_stored_type types[] = {{"F32", 4, from_f32},
-                                       {"F64", 8, from_f64},
-                                       {"F16", 2, from_f16},
-                                       {"BF16", 2, from_bf16},
-                                       {"I64", 8, NULL, from_i64},
-                                       {"I32", 4, NULL, from_i32},
-                                       {"I16", 2},
-                                       {"I8", 1},
-                                       {"U64", 8},
-                                       {"U32", 4},
-                                       {"U16", 2},
-                                       {"U8", 1},
-                                       {"BOOL", 1},
-                                       {"F8_E4M3", 1},
-                                       {"F8_E5M2", 1},
-                                       {"F8_E8M0", 1},
-                                       {"C64", 8}};
+static const bt_stored_type types[] = {
+    {.name = "F32", .bytes = 4, .to_real = from_f32},
+    {.name = "F64", .bytes = 8, .to_real = from_f64},
+    {.name = "F16", .bytes = 2, .to_real = from_f16},
+    {.name = "BF16", .bytes = 2, .to_real = from_bf16},
+    {.name = "I64", .bytes = 8, .to_integer = from_i64},
+    {.name = "I32", .bytes = 4, .to_integer = from_i32},
+    {.name = "I16", .bytes = 2},
+    {.name = "I8", .bytes = 1},
+    {.name = "U64", .bytes = 8},
+    {.name = "U32", .bytes = 4},
+    {.name = "U16", .bytes = 2},
+    {.name = "U8", .bytes = 1},
+    {.name = "BOOL", .bytes = 1},
+    {.name = "F8_E4M3", .bytes = 1},
+    {.name = "F8_E5M2", .bytes = 1},
+    {.name = "F8_E8M0", .bytes = 1},
+    {.name = "C64", .bytes = 8},
+};
 
 const bt_stored_type *bt_stored_type_named(const char *name) {
     for (int64_t i = 0; name && i < BT_COUNT(types); i++)
