@@ -47,5 +47,10 @@ BATON_API void baton_history_free(baton_history *history);
 /* Makes the folder and writes report.html, loss.svg, accuracy.svg (for classes), metrics.csv and summary.json. */
 BATON_API int baton_write_report(const baton_history *history, const char *title, const char *folder);
 
+/* The same files for `count` runs side by side, each under its name. The first is the baseline: the report tells how
+ * many steps each run took to reach its best accuracy. */
+BATON_API int baton_write_comparison(const baton_history *histories, const char *const *names, int64_t count,
+                                     const char *title, const char *folder);
+
 BATON_END_DECLARATIONS
 #endif

@@ -5,14 +5,19 @@
 
 #include "io/text.h"
 
+#include <stdio.h>
+
 /* For HTML and SVG, inside an element or a quoted attribute. */
 void bt_add_markup(bt_text *out, const char *text);
 
 /* One CSV cell. An apostrophe goes before what a spreadsheet would run as a formula. */
 void bt_add_csv_cell(bt_text *out, const char *text);
 
-/* For a terminal. */
+/* For a terminal. Tabs and line breaks become spaces. */
 void bt_add_plain(bt_text *out, const char *text);
+
+/* Formats one line as printf does, and prints it as bt_add_plain would write it, with a newline. */
+int bt_print_line(FILE *stream, const char *format, ...) BT_PRINTF(2, 3);
 
 /* How many characters the text has, rather than bytes. */
 int64_t bt_character_count(const char *text);

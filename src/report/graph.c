@@ -5,49 +5,46 @@
 
 #include <stdlib.h>
 
-/* The tensor's slot, or the empty one where it belongs. The factor is 2⁶⁴ over the golden ratio. */
-static bt_tape_graph_slot *slot_of(const bt_tape_graph *graph, const baton_tensor *tensor) {
-    uint64_t at = (uintptr_t)tensor * UINT64_C(0x9E3779B97F4A7C15) >> (64 - graph->slot_bits);
-    while (graph->slots[at].tensor && graph->slots[at].tensor != tensor)
-        at = (at + 1) % (UINT64_C(1) << graph->slot_bits);
-    return &graph->slots[at];
+static int64_t place_of(const bt_tape_graph *graph, const baton_tensor *tensor) {
+    return bt_index_find(&graph->places, (uintptr_t)tensor);
 }
 
 bt_vertex *bt_tape_graph_find(const bt_tape_graph *graph, const baton_tensor *tensor) {
-    return slot_of(graph, tensor)->vertex;
+    int64_t place = place_of(graph, tensor);
+    return place < 0 ? NULL : &graph->vertices[place];
 }
 
-static void add_vertex(bt_tape_graph *graph, const baton_tensor *tensor, const bt_node *node) {
-    bt_tape_graph_slot *slot = slot_of(graph, tensor);
-    if (!tensor || slot->tensor) return;
-    *slot = (bt_tape_graph_slot){tensor, &graph->vertices[graph->count++]};
-    *slot->vertex = (bt_vertex){tensor, node};
+static int add_vertex(bt_tape_graph *graph, const baton_tensor *tensor, const bt_node *node) {
+    if (!tensor || place_of(graph, tensor) >= 0) return 0;
+    int64_t place = graph->count++;
+    graph->vertices[place] = (bt_vertex){.tensor = tensor, .node = node};
+    return bt_index_add(&graph->places, (uintptr_t)tensor, place);
 }
 
-static void add_node(bt_tape_graph *graph, const bt_node *node) {
-    for (int64_t i = 0; i < node->input_count; i++) add_vertex(graph, node->inputs[i].tensor, NULL);
-    if (node->op != bt_layout_op) add_vertex(graph, node->output, node);
-    else
-        *slot_of(graph, node->output) =
-            (bt_tape_graph_slot){node->output, bt_tape_graph_find(graph, node->inputs[0].tensor)};
+/* A change of layout gets no vertex: its result goes by its input's. */
+static int add_node(bt_tape_graph *graph, const bt_node *node) {
+    for (int64_t i = 0; i < node->input_count; i++)
+        if (add_vertex(graph, node->inputs[i].tensor, NULL)) return BATON_ERROR_MEMORY;
+    if (node->op != bt_layout_op) return add_vertex(graph, node->output, node);
+    return bt_index_add(&graph->places, (uintptr_t)node->output, place_of(graph, node->inputs[0].tensor));
 }
 
+/* The tape lists its nodes from the last to the first. */
 static int add_nodes(bt_tape_graph *graph, const baton_tape *tape) {
     int64_t count = 0, most_tensors = 0;
     for (const bt_node *node = tape->last_node; node; node = node->previous) {
         count++;
         most_tensors += node->input_count + 1;
     }
-    for (graph->slot_bits = 1; INT64_C(1) << graph->slot_bits < 2 * most_tensors;) graph->slot_bits++;
     graph->vertices = bt_calloc(most_tensors, sizeof *graph->vertices);
-    graph->slots = bt_calloc(INT64_C(1) << graph->slot_bits, sizeof *graph->slots);
-    const bt_node **in_order = graph->vertices && graph->slots ? bt_calloc(count, sizeof(bt_node *)) : NULL;
+    const bt_node **in_order = graph->vertices ? bt_calloc(count, sizeof(bt_node *)) : NULL;
     if (!in_order) return BATON_ERROR_MEMORY;
-    const bt_node *node = tape->last_node;
-    for (int64_t i = count - 1; i >= 0; i--, node = node->previous) in_order[i] = node;
-    for (int64_t i = 0; i < count; i++) add_node(graph, in_order[i]);
+    int64_t left = count;
+    for (const bt_node *node = tape->last_node; node; node = node->previous) in_order[--left] = node;
+    int status = 0;
+    for (int64_t i = 0; !status && i < count; i++) status = add_node(graph, in_order[i]);
     free(in_order);
-    return 0;
+    return status;
 }
 
 static int give_name(bt_tape_graph *graph, const baton_tensor *tensor, const char *name) {
@@ -58,8 +55,7 @@ static int give_name(bt_tape_graph *graph, const baton_tensor *tensor, const cha
     return vertex->name ? 0 : BATON_ERROR_MEMORY;
 }
 
-static int name_by_path(const char *path, baton_tensor *tensor, bool is_parameter, void *graph) {
-    (void)is_parameter;
+static int name_by_path(const char *path, baton_tensor *tensor, BT_UNUSED bool is_parameter, void *graph) {
     return give_name(graph, tensor, path);
 }
 
@@ -77,6 +73,6 @@ int bt_tape_graph_of(const baton_tape *tape, const baton_print_options *options,
 void bt_tape_graph_free(bt_tape_graph *graph) {
     for (int64_t i = 0; i < graph->count; i++) free(graph->vertices[i].name);
     free(graph->vertices);
-    free(graph->slots);
+    free(graph->places.slots);
     *graph = (bt_tape_graph){0};
 }

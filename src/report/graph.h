@@ -3,6 +3,7 @@
 #define BT_GRAPH_H
 
 #include "autograd/tape.h"
+#include "base/index.h"
 
 #include <baton/explain.h>
 
@@ -13,15 +14,9 @@ typedef struct {
 } bt_vertex;
 
 typedef struct {
-    const baton_tensor *tensor;
-    bt_vertex *vertex;
-} bt_tape_graph_slot;
-
-typedef struct {
     bt_vertex *vertices;
     int64_t count;
-    bt_tape_graph_slot *slots; /* a hash table, at most half full */
-    int slot_bits;
+    bt_index places; /* from a tensor's address to its vertex */
 } bt_tape_graph;
 
 /* The graph lasts as long as the pass. Free it also after a failure. */

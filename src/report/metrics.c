@@ -58,7 +58,7 @@ static int save_metrics(const char *folder, const bt_run *runs, int64_t count) {
 
 static json_t *summarize(const bt_run *run) {
     const baton_history *history = &run->history;
-    baton_score score = bt_final_score(history);
+    baton_score score = bt_saved_score(run);
     json_t *object = json_object();
     int failed = json_object_set_new(object, "name", bt_json_text(run->name));
     failed |= json_object_set_new(object, "norm", bt_json_text(run->norm));
@@ -69,6 +69,8 @@ static json_t *summarize(const bt_run *run) {
     failed |= json_object_set_new(object, "test_loss", bt_json_number(score.loss));
     failed |= json_object_set_new(object, "diverged", json_boolean(history->ending == BATON_FIT_DIVERGED));
     failed |= json_object_set_new(object, "seconds", bt_json_number(round(history->seconds * 1000) / 1000));
+    if (run->keeps_best && history->best >= 0)
+        failed |= json_object_set_new(object, "saved_step", json_integer(history->records[history->best].step));
     for (const bt_run_key *key = run->keys; key < run->keys + key_count(run); key++)
         failed |=
             json_object_set_new(object, key->key, key->text ? bt_json_text(key->text) : bt_json_number(key->number));

@@ -21,6 +21,9 @@ static const char head[] =
     "margin:20px 0}\n"
     "figure{margin:0}figure>svg{max-width:100%;height:auto;display:block}\n"
     "figcaption{color:#555;font-size:14px;padding:0 14px;max-width:50em}\n"
+    ".table{overflow-x:auto}h1,h2,figcaption{overflow-wrap:anywhere}\n"
+    "@media(max-width:600px){body{padding:0 10px;margin:16px auto}h1{font-size:24px}h2{font-size:19px}"
+    "table{font-size:13px}th,td{padding:5px}figcaption{padding:0 6px}}\n"
     "</style>\n";
 
 void bt_page_check(bt_page *page, int status) {
@@ -77,7 +80,9 @@ void bt_page_link(bt_page *page, const char *address, const char *text) {
 
 void bt_page_table(bt_page *page, const bt_table *table) {
     set_in_figures(page, false);
+    bt_text_add(&page->html, "<div class='table' tabindex='0'>\n"); /* a wide table scrolls, and not the page */
     bt_table_html(&page->html, table);
+    bt_text_add(&page->html, "</div>\n");
 }
 
 void bt_page_picture(bt_page *page, const char *name, bt_text *svg, const char *caption) {

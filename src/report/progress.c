@@ -1,6 +1,7 @@
 #include "report/progress.h"
 
 #include "base/numbers.h"
+#include "report/escape.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,7 +22,14 @@ bt_progress bt_progress_start(FILE *stream, const char *label, int64_t done, int
     const char *terminal = getenv("TERM");
     bool on_terminal = stream && isatty(fileno(stream)) && !(terminal && !strcmp(terminal, "dumb"));
     double now = bt_now();
-    return (bt_progress){stream, label, done, total, done, now, now, on_terminal, false};
+    return (bt_progress){.stream = stream,
+                         .label = label,
+                         .first = done,
+                         .total = total,
+                         .shown = done,
+                         .started_at = now,
+                         .shown_at = now,
+                         .on_terminal = on_terminal};
 }
 
 bool bt_progress_due(const bt_progress *progress, int64_t done) {
@@ -53,7 +61,11 @@ static void draw_bar(const bt_progress *progress, int64_t done, const char *rest
     char bar[WIDEST_BAR + 1] = "", line[2 * LINE_SIZE];
     for (int i = 0; i < width; i++) bar[i] = (i + 1.0) / width <= (double)done / (double)progress->total ? '#' : '-';
     snprintf(line, sizeof line, "%.100s [%s] %s", progress->label, bar, rest);
-    fprintf(progress->stream, "\r%.*s\033[K", columns, line);
+    if (columns < (int)sizeof line) line[columns] = 0;
+    bt_text plain = {0};
+    bt_add_plain(&plain, line);
+    if (plain.bytes) fprintf(progress->stream, "\r%s\033[K", plain.bytes);
+    bt_text_free(&plain);
 }
 
 void bt_progress_show(bt_progress *progress, int64_t done, const char *note) {
@@ -64,7 +76,7 @@ void bt_progress_show(bt_progress *progress, int64_t done, const char *note) {
     describe_time(progress, done, time, sizeof time);
     snprintf(rest, sizeof rest, "%" PRId64 "/%" PRId64 "  %s  %s", done, progress->total, time, note);
     if (progress->on_terminal) draw_bar(progress, done, rest);
-    else fprintf(progress->stream, "%s: step %s\n", progress->label, rest);
+    else bt_print_line(progress->stream, "%s: step %s", progress->label, rest);
     progress->line_open = progress->on_terminal;
     fflush(progress->stream);
 }

@@ -1,15 +1,27 @@
 #include "support/workspace.h"
 
+#include "report/classes.h"
 #include "report/escape.h"
 #include "report/pictures.h"
+#include "report/png.h"
 #include "report/progress.h"
 #include "report/runs.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-static baton_record records[] = {{10, 1, 0.1, 2.0, {1.5, 0.5, 100}, 1}, {20, 2, 0.1, 1.0, {0.75, 0.875, 100}, 2}};
-static const baton_history history = {records, 2, 1, 20, 60, 0.1, 2.5, BATON_FIT_COMPLETED};
+static baton_record records[] = {
+    {.step = 10, .epoch = 1, .rate = 0.1, .train_loss = 2, .test = {1.5, 0.5, 100}, .seconds = 1},
+    {.step = 20, .epoch = 2, .rate = 0.1, .train_loss = 1, .test = {0.75, 0.875, 100}, .seconds = 2}};
+static const baton_history history = {.records = records,
+                                      .count = 2,
+                                      .best = 1,
+                                      .steps = 20,
+                                      .batch_size = 60,
+                                      .rate = 0.1,
+                                      .seconds = 2.5,
+                                      .ending = BATON_FIT_COMPLETED};
 
 static void assert_escaped(void (*add)(bt_text *, const char *), const char *text, const char *want) {
     bt_text out = {0};
@@ -100,6 +112,110 @@ static void a_historys_report_stands_alone(void **state) {
     assert_refused(baton_write_report(&history, "Digits", "a/b/loss.svg/c"), "a/b/loss.svg");
 }
 
+static void a_comparison_names_each_run_and_explains_the_goal(void **state) {
+    (void)state;
+    baton_history histories[] = {history, history};
+    histories[0].count = 1;
+    assert_ok(baton_write_comparison(histories, (const char *[]){"plain", "batch norm"}, 2, "Two runs", "two"));
+    assert_holds(text_in("two/report.html"), "<h1>Two runs</h1>", "<th class='number'>Steps to 50.00%</th>",
+                 "50.00% is the best test accuracy that the run &quot;plain&quot; reached");
+    assert_holds(text_in("two/accuracy.svg"), ">plain<", ">batch norm<");
+    assert_holds(text_in("two/metrics.csv"), "\n0,plain,,10,", "\n1,batch norm,,20,");
+    assert_int_equal(json_array_size(json_object_get(json_in("two/summary.json"), "runs")), 2);
+    assert_refused(baton_write_comparison(histories, (const char *[]){"a", NULL}, 2, "t", "two"), "name of run 1");
+    assert_refused(baton_write_comparison(histories, (const char *[]){"a"}, 0, "t", "two"), "1 run or more");
+}
+
+static void the_summary_gives_the_model_that_was_saved(void **state) {
+    (void)state;
+    bt_run run = {.name = "a", .history = history, .keeps_best = true};
+    run.history.best = 0;
+    bt_page page = bt_page_start("best", "Best");
+    bt_page_runs(&page, &run, 1, -1);
+    assert_ok(bt_save_report(&page, &run, 1));
+    double loss = 0;
+    int step = 0;
+    assert_int_equal(
+        json_unpack(json_in("best/summary.json"), "{s:[{s:f, s:i}]}", "runs", "test_loss", &loss, "saved_step", &step),
+        0);
+    assert_true(loss == 1.5 && step == 10);
+    assert_holds(text_in("best/report.html"), "50.00%");
+}
+
+static int64_t count_of(char character, const char *text) {
+    int64_t count = 0;
+    for (; *text; text++) count += *text == character;
+    return count;
+}
+
+static void a_long_history_is_thinned_in_the_plots_and_whole_in_the_csv(void **state) {
+    (void)state;
+    enum { COUNT = 20011 };
+    baton_history many = history;
+    many.records = MADE(calloc(COUNT, sizeof *many.records));
+    many.count = COUNT;
+    many.steps = COUNT;
+    for (int i = 0; i < COUNT; i++)
+        many.records[i] = (baton_record){.step = i + 1, .train_loss = 1, .test = {.loss = 1, .accuracy = 0.5}};
+    assert_ok(baton_write_report(&many, "Many", "many"));
+    baton_history_free(&many);
+    assert_int_equal(count_of('L', strstr(text_in("many/accuracy.svg"), "stroke-linejoin")), BT_MOST_CURVE_POINTS - 1);
+    assert_true(strlen(text_in("many/report.html")) < 60000);
+    assert_int_equal(count_of('\n', text_in("many/metrics.csv")), COUNT + 1);
+}
+
+static void each_class_gets_its_precision_recall_and_count(void **state) {
+    (void)state;
+    bt_class_tally tallies[] = {{.examples = 10, .predicted = 0, .right = 0},
+                                {.examples = 1500, .predicted = 1600, .right = 1200},
+                                {.examples = 490, .predicted = 400, .right = 98}};
+    const char *names[] = {"rare", "<b>", "a\033[2J"};
+    bt_table table = bt_classes_table(tallies, 3, names);
+    FILE *stream = fopen("classes", "w");
+    assert_ok(bt_table_print(&table, stream));
+    fclose(stream);
+    bt_table_free(&table);
+    assert_string_equal(text_in("classes"), "Class  Precision  Recall  Count\n"
+                                            "rare           -   0.00%     10\n"
+                                            "<b>       75.00%  80.00%  1,500\n"
+                                            "a�[2J     24.50%  20.00%    490\n");
+    bt_page page = bt_page_start(".", "Classes");
+    bt_page_classes(&page, tallies, 3, names);
+    assert_ok(bt_page_save(&page, "classes.html"));
+    assert_holds(text_in("classes.html"), "accuracy is 64.90%", "baseline is 75.00%", "&quot;&lt;b&gt;&quot;",
+                 "24.50%");
+}
+
+static void a_png_reads_back_as_its_pixels(void **state) {
+    (void)state;
+    uint8_t pixels[5 * 7 * 4];
+    for (int i = 0; i < 5 * 7 * 4; i++) pixels[i] = (uint8_t)(i * 37);
+    for (int channels = 1; channels <= 4; channels++) {
+        bt_text png = {0};
+        bt_add_png(&png, pixels, BATON_SHAPE(channels, 5, 7));
+        assert_ok(bt_text_save(&png, "picture.png"));
+        baton_dataset_options options = {.unlabeled = true, .channels = 3};
+        baton_dataset *picture = MADE(baton_dataset_open("picture.png", BATON_SPLIT_ALL, &options));
+        const uint8_t *read = baton_dataset_example(picture, 0).pixels;
+        for (int i = 0; i < 5 * 7 * 3; i++)
+            assert_int_equal(read[i], pixels[i / 3 * channels + (channels >= 3 ? i % 3 : 0)]);
+        baton_dataset_free(picture);
+    }
+}
+
+static void no_control_character_reaches_the_terminal(void **state) {
+    (void)state;
+    const char *name = "a\033]0;b\a\r\n\xC2\x9B\x9Bé";
+    FILE *stream = fopen("lines", "w");
+    assert_ok(bt_print_line(stream, "%s: %d", name, 3));
+    bt_progress progress = bt_progress_start(stream, name, 0, 1);
+    bt_progress_show(&progress, 1, "done");
+    progress.on_terminal = true;
+    bt_progress_show(&progress, 1, "done");
+    fclose(stream);
+    assert_holds(text_in("lines"), "a�]0;b�  ��é: 3\na�]0;b�  ��é: step 1/1", "\ra�]0;b�  ��é [#");
+}
+
 static void progress_is_plain_lines_in_a_file_and_a_bar_on_a_terminal(void **state) {
     (void)state;
     FILE *stream = fopen("progress", "w");
@@ -119,6 +235,12 @@ int main(void) {
                                        cmocka_unit_test(a_diverged_run_has_a_null_accuracy_and_keys_are_kept),
                                        cmocka_unit_test(the_table_gives_the_steps_to_the_baselines_best),
                                        cmocka_unit_test(a_historys_report_stands_alone),
+                                       cmocka_unit_test(a_comparison_names_each_run_and_explains_the_goal),
+                                       cmocka_unit_test(the_summary_gives_the_model_that_was_saved),
+                                       cmocka_unit_test(a_long_history_is_thinned_in_the_plots_and_whole_in_the_csv),
+                                       cmocka_unit_test(each_class_gets_its_precision_recall_and_count),
+                                       cmocka_unit_test(a_png_reads_back_as_its_pixels),
+                                       cmocka_unit_test(no_control_character_reaches_the_terminal),
                                        cmocka_unit_test(progress_is_plain_lines_in_a_file_and_a_bar_on_a_terminal)};
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }
