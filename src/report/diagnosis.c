@@ -64,26 +64,26 @@ void bt_add_findings(bt_text *out, const baton_diagnosis *diagnosis) {
 static json_t *finding_json(const baton_diagnosis *diagnosis, const baton_finding *finding) {
     json_t *object =
         json_pack("{s:s, s:o, s:o, s:o, s:s, s:s}", "kind", kinds[finding->kind].key, "layer",
-                  bt_json_text(finding->layer), "value", bt_json_number(finding->value), "limit",
-                  bt_json_number(finding->limit), "evidence", finding->evidence, "remedy", finding->remedy);
+                  bt_json_mended_string(finding->layer), "value", bt_json_number_or_null(finding->value), "limit",
+                  bt_json_number_or_null(finding->limit), "evidence", finding->evidence, "remedy", finding->remedy);
     if (finding->kind != BATON_STALE_STATISTICS && finding->kind != BATON_UNTRAINED_STATISTICS) return object;
-    if (json_object_set_new(object, "accuracy", bt_json_number(diagnosis->accuracy)) ||
-        json_object_set_new(object, "recalibrated_accuracy", bt_json_number(diagnosis->recalibrated_accuracy)))
+    if (json_object_set_new(object, "accuracy", bt_json_number_or_null(diagnosis->accuracy)) ||
+        json_object_set_new(object, "recalibrated_accuracy", bt_json_number_or_null(diagnosis->recalibrated_accuracy)))
         return json_decref(object), NULL;
     return object;
 }
 
 static json_t *norm_json(const baton_norm_drift *norm) {
-    return json_pack("{s:o, s:o, s:o}", "layer", bt_json_text(norm->layer), "drift", bt_json_number(norm->drift),
-                     "limit", bt_json_number(norm->limit));
+    return json_pack("{s:o, s:o, s:o}", "layer", bt_json_mended_string(norm->layer), "drift",
+                     bt_json_number_or_null(norm->drift), "limit", bt_json_number_or_null(norm->limit));
 }
 
 json_t *bt_diagnosis_json(const baton_diagnosis *diagnosis) {
     json_t *findings = json_array(), *norms = json_array();
     json_t *object =
         json_pack("{s:o, s:I, s:o, s:o, s:o}", "findings", findings, "examples", (json_int_t)diagnosis->examples,
-                  "accuracy", bt_json_number(diagnosis->accuracy), "recalibrated_accuracy",
-                  bt_json_number(diagnosis->recalibrated_accuracy), "batch_norms", norms);
+                  "accuracy", bt_json_number_or_null(diagnosis->accuracy), "recalibrated_accuracy",
+                  bt_json_number_or_null(diagnosis->recalibrated_accuracy), "batch_norms", norms);
     bool failed = !object;
     for (int64_t i = 0; !failed && i < diagnosis->count; i++)
         failed = json_array_append_new(findings, finding_json(diagnosis, &diagnosis->findings[i]));

@@ -2,7 +2,7 @@
 #ifndef BT_REPORT_DIAGNOSIS_H
 #define BT_REPORT_DIAGNOSIS_H
 
-#include "report/json.h"
+#include "io/json.h"
 #include "report/page.h"
 
 #include <baton/statistics.h>

@@ -22,9 +22,9 @@ static int add_piece(const char *bytes, size_t size, void *out) {
 }
 
 void bt_add_json(bt_text *out, json_t *value) {
-    locale_t callers = bt_use_c_locale();
+    void *callers = bt_use_c_locale();
     bool failed = !value || json_dump_callback(value, add_piece, out, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
-    uselocale(callers);
+    bt_restore_locale(callers);
     if (failed && !out->status) out->status = baton_fail(BATON_ERROR_MEMORY, "out of memory while writing JSON");
     bt_text_add(out, "\n");
     json_decref(value);

@@ -1,6 +1,6 @@
 /* metrics.csv, with a row for each record, and summary.json, with an object for each run. */
+#include "io/json.h"
 #include "report/escape.h"
-#include "report/json.h"
 #include "report/runs.h"
 
 #include <inttypes.h>
@@ -60,20 +60,20 @@ static json_t *summarize(const bt_run *run) {
     const baton_history *history = &run->history;
     baton_score score = bt_saved_score(run);
     json_t *object = json_object();
-    int failed = json_object_set_new(object, "name", bt_json_text(run->name));
-    failed |= json_object_set_new(object, "norm", bt_json_text(run->norm));
-    failed |= json_object_set_new(object, "lr", bt_json_number(history->rate));
+    int failed = json_object_set_new(object, "name", bt_json_mended_string(run->name));
+    failed |= json_object_set_new(object, "norm", bt_json_mended_string(run->norm));
+    failed |= json_object_set_new(object, "lr", bt_json_number_or_null(history->rate));
     failed |= json_object_set_new(object, "batch_size", json_integer(history->batch_size));
     failed |= json_object_set_new(object, "steps", json_integer(history->steps));
-    failed |= json_object_set_new(object, "test_accuracy", bt_json_number(score.accuracy));
-    failed |= json_object_set_new(object, "test_loss", bt_json_number(score.loss));
+    failed |= json_object_set_new(object, "test_accuracy", bt_json_number_or_null(score.accuracy));
+    failed |= json_object_set_new(object, "test_loss", bt_json_number_or_null(score.loss));
     failed |= json_object_set_new(object, "diverged", json_boolean(history->ending == BATON_FIT_DIVERGED));
-    failed |= json_object_set_new(object, "seconds", bt_json_number(round(history->seconds * 1000) / 1000));
+    failed |= json_object_set_new(object, "seconds", bt_json_number_or_null(round(history->seconds * 1000) / 1000));
     if (run->keeps_best && history->best >= 0)
         failed |= json_object_set_new(object, "saved_step", json_integer(history->records[history->best].step));
     for (const bt_run_key *key = run->keys; key < run->keys + key_count(run); key++)
-        failed |=
-            json_object_set_new(object, key->key, key->text ? bt_json_text(key->text) : bt_json_number(key->number));
+        failed |= json_object_set_new(
+            object, key->key, key->text ? bt_json_mended_string(key->text) : bt_json_number_or_null(key->number));
     if (!failed) return object;
     json_decref(object);
     return NULL;
@@ -87,7 +87,7 @@ static int save_summary(const char *folder, const bt_run *runs, int64_t count) {
         list = NULL;
     }
     bt_text text = {0};
-    bt_add_json(&text, json_pack("{s:o}", "runs", list));
+    bt_json_print(&text, json_pack("{s:o}", "runs", list));
     return bt_save_in(&text, folder, "summary.json", "");
 }
 

@@ -45,13 +45,13 @@ static void write_number(const bt_plot_axis *axis, double value, int decimals, c
     const char *sign = value < 0 ? "−" : "", *unit = axis->percent ? "%" : "";
     double size = fabs(axis->percent ? value * 100 : value);
     char digits[BT_LABEL_SIZE];
-    locale_t callers = bt_use_c_locale();
+    void *callers = bt_use_c_locale();
     if (size >= 1000 && size < 1e7 && decimals <= 0 && fabs(size - round(size)) < 1e-6)
         bt_with_commas(llround(size), digits);
     else if (decimals < 0 || decimals > 5 || size >= 1e7)
         snprintf(digits, sizeof digits, size < 1e7 ? "%.8g" : "%.7g", size);
     else snprintf(digits, sizeof digits, "%.*f", decimals, size);
-    uselocale(callers);
+    bt_restore_locale(callers);
     snprintf(text, BT_LABEL_SIZE, "%s%.32s%s", sign, digits, unit);
 }
 
