@@ -13,9 +13,12 @@ typedef struct baton_dataset baton_dataset;
 /* Data that comes in one piece, such as a table, is all training data. */
 typedef enum baton_split { BATON_SPLIT_TRAIN, BATON_SPLIT_TEST, BATON_SPLIT_ALL } baton_split;
 
+typedef enum baton_header { BATON_HEADER_GUESS, BATON_HEADER_YES, BATON_HEADER_NO } baton_header;
+
+/* A table's column is given by its name, or by its number from 1. */
 typedef struct baton_dataset_options {
     /* Treat the data as this model's training data was: its input shape, class numbers and columns by name, and its
-     * scaling. What it knows overrides the other options. */
+     * encoding and scaling. What it knows overrides the other options. */
     const baton_model_info *like;
     bool unlabeled;              /* read inputs alone: no labels are needed, and any are passed over */
     int64_t size, height, width; /* of pictures; by default their usual size, shrunk to at most 128 a side */
@@ -24,7 +27,12 @@ typedef struct baton_dataset_options {
     bool regression;             /* that column holds a number to predict, not a class */
     char decimal_mark;           /* '.' or ',', for a table that leaves it open */
     bool coarse_labels;          /* CIFAR-100's 20 groups instead of its 100 classes */
-    baton_names ignored;         /* columns of a table's header that are no inputs */
+    baton_names ignored;         /* columns that are no inputs */
+    baton_names kept;            /* columns that are inputs, even if they look like ids, free text or constants */
+    baton_names categorical;     /* columns that hold categories, even if those are numbers */
+    char delimiter;              /* between a table's cells; ' ' stands for any run of spaces and tabs */
+    baton_header header;         /* whether a table's first row names its columns */
+    bool skip_bad;               /* go on without the pictures or rows that cannot be read: see baton_dataset_skipped */
 } baton_dataset_options;
 
 /* Reads IDX, CIFAR, a folder of pictures, a CSV or TSV table, or one picture. Pixels come out in [0, 1]. */
@@ -61,11 +69,18 @@ BATON_API int64_t baton_dataset_count(const baton_dataset *data);
  * targets has no classes and is no regression. */
 BATON_API baton_model_info baton_dataset_info(const baton_dataset *data);
 
-/* Measures each channel's or column's mean and deviation, and those of float targets, and scales by them from now on.
- * Parts and loaders keep the scaling that the set had when they were made. */
+/* Lines of text on what was guessed in reading the set, and on what was left out and why. Release it with free. */
+BATON_API char *baton_dataset_account(const baton_dataset *data);
+
+/* A message with the place and the cause for each picture or row that `skip_bad` passed over; lent by the set. */
+BATON_API baton_names baton_dataset_skipped(const baton_dataset *data);
+
+/* Measures each channel's or input's mean and deviation, and those of float targets, and scales by them from now on.
+ * A table first learns its encoding from these rows, unless it was given one, so the input shape may change.
+ * Parts and loaders keep the encoding and scaling that the set had when they were made. */
 BATON_API int baton_dataset_standardize(baton_dataset *data);
 
-/* Takes the input and target scaling of `info`, such as the training set's. */
+/* Takes the input and target scaling of `info`, such as the training set's, and a table takes its encoding too. */
 BATON_API int baton_dataset_set_scaling(baton_dataset *data, const baton_model_info *info);
 
 /* New sets: `count` examples from `first` on; and `count` drawn by `seed`, or all if there are fewer. */
@@ -77,7 +92,8 @@ typedef struct baton_split_options {
     bool in_order; /* hold out the last examples, as rows in time order need */
 } baton_split_options;
 
-/* Makes two new sets: `held` gets `fraction` of the examples, and `kept` the rest; each gets at least one. */
+/* Makes two new sets: `held` gets `fraction` of the examples, and `kept` the rest; each gets at least one. Of a
+ * table that has no scaling yet and was given no encoding, both get the encoding that the rows of `kept` teach. */
 BATON_API int baton_dataset_split(const baton_dataset *data, double fraction, const baton_split_options *options,
                                   baton_dataset **kept, baton_dataset **held);
 
@@ -86,17 +102,21 @@ typedef struct baton_example {
     const uint8_t *pixels; /* [H, W, C] */
     const char *file;      /* the picture's path */
     int32_t label;
+    int64_t row;    /* which of its file's examples or rows it is, from 1, counting those that were left out */
+    const char *id; /* its cell in the id column of a table that was opened as `unlabeled` */
 } baton_example;
 
 BATON_API baton_example baton_dataset_example(const baton_dataset *data, int64_t index);
 
 /* ---- A model's input, resized and scaled as its training data was. Each makes a batch that is yours to free. ---- */
 
-/* `count` raw examples, row-major. */
+/* `count` examples before the scaling, row-major. */
 BATON_API baton_tensor *baton_input_from_floats(const baton_model_info *info, const float *values, int64_t count);
 /* One picture of any size, [height, width, channels]: grey, grey and alpha, RGB or RGBA. */
 BATON_API baton_tensor *baton_input_from_pixels(const baton_model_info *info, const uint8_t *pixels, int64_t height,
                                                 int64_t width, int64_t channels);
+/* One row of a table as text: a cell for each of the info's `columns`, in their order. NULL is a gap. */
+BATON_API baton_tensor *baton_input_from_cells(const baton_model_info *info, const char *const *cells, int64_t count);
 
 /* ---- The loader ---- */
 

@@ -18,7 +18,22 @@ typedef struct baton_scaling {
     const double *mean, *deviation;
 } baton_scaling;
 
-/* Notes on what a network takes and gives, which are saved, loaded and folded with it. baton_forward ignores them.
+/* How a column's cell becomes inputs, before the scaling. A number is one input. A category is one input for each of
+ * `categories` and one more for any other value; its own is 1, and the rest are 0. */
+typedef struct baton_encoding {
+    baton_names categories; /* none for a column of numbers */
+    double fill;            /* the number that stands in for a gap */
+    bool marks_gaps;        /* one more input, the last, is 1 for a gap; without it, a gap is "any other" category */
+} baton_encoding;
+
+/* How the training table was read. */
+typedef struct baton_table_info {
+    const baton_encoding *encodings; /* one for each of the info's `columns`; NULL if each is just a number */
+    baton_names all_columns;         /* in the file's order, with the target and those that were left out */
+    char delimiter, decimal_mark;
+} baton_table_info;
+
+/* What a network takes and gives, which is saved, loaded and folded with it. baton_forward ignores it.
  * A zero field is unknown or does not apply. */
 typedef struct baton_model_info {
     baton_shape input;            /* one example's, without the batch axis */
@@ -30,10 +45,11 @@ typedef struct baton_model_info {
     baton_names targets;          /* the columns that it predicts */
     baton_scaling target_scaling; /* the network gives y′, so y = y′·deviation + mean */
     int64_t batch_size;           /* in training */
+    baton_table_info table;
 } baton_model_info;
 
-/* The setter copies everything, and takes NULL for no notes. What the getter's result points to is lent until the
- * next set; it is all zeros for a network without notes. */
+/* The setter copies everything, and takes NULL for no info. What the getter's result points to is lent until the
+ * next set; it is all zeros for a network without info. */
 BATON_API int baton_layer_set_info(baton_layer *net, const baton_model_info *info);
 BATON_API baton_model_info baton_layer_info(const baton_layer *net);
 

@@ -1,10 +1,12 @@
-/* A network's notes, copied into one block. */
-#include "nn/kinds.h"
+/* A network's info, copied into one block. */
+#include "nn/info.h"
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "nn/kinds.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -29,11 +31,44 @@ static int check_scaling(const char *what, baton_scaling scaling) {
     return 0;
 }
 
+int64_t bt_encoded_width(const baton_encoding *encoding) {
+    return encoding->categories.count + 1 + encoding->marks_gaps;
+}
+
+int64_t bt_encoded_row_width(const baton_model_info *info) {
+    if (!info->table.encodings) return info->columns.count;
+    int64_t width = 0;
+    for (int64_t i = 0; i < info->columns.count; i++) width += bt_encoded_width(&info->table.encodings[i]);
+    return width;
+}
+
+bool bt_has_categories_or_gaps(const baton_model_info *info) {
+    return bt_encoded_row_width(info) != info->columns.count;
+}
+
+int bt_check_table_info(const baton_model_info *info) {
+    const baton_table_info *table = &info->table;
+    if (check_names("columns", info->columns) || check_names("all_columns", table->all_columns))
+        return BATON_ERROR_ARGUMENT;
+    for (int64_t i = 0; table->encodings && i < info->columns.count; i++) {
+        if (check_names("categories", table->encodings[i].categories)) return BATON_ERROR_ARGUMENT;
+        if (!(fabs(table->encodings[i].fill) <= FLT_MAX))
+            return baton_fail(BATON_ERROR_ARGUMENT, "encoding %" PRId64 ": expected a fill that fits a float, got %g",
+                              i, table->encodings[i].fill);
+    }
+    if (table->decimal_mark && table->decimal_mark != '.' && table->decimal_mark != ',')
+        return baton_fail(BATON_ERROR_ARGUMENT, "expected '.' or ',' as the decimal mark");
+    if ((unsigned char)table->delimiter >= 0x80) return baton_fail(BATON_ERROR_ARGUMENT, "expected an ASCII delimiter");
+    if (!info->input.rank || !bt_has_categories_or_gaps(info)) return 0;
+    if (bt_encoded_row_width(info) == bt_shape_size(info->input)) return 0;
+    return baton_fail(BATON_ERROR_ARGUMENT, "the encodings give %" PRId64 " inputs, but the input's shape is %s",
+                      bt_encoded_row_width(info), BT_SHAPE_TEXT(info->input));
+}
+
 static int check_info(const baton_model_info *info) {
     if (bt_shape_size(info->input) < 0) return bt_error_prefix("input");
-    if (check_names("columns", info->columns) || check_names("classes", info->classes) ||
-        check_names("targets", info->targets) || check_scaling("input_scaling", info->input_scaling) ||
-        check_scaling("target_scaling", info->target_scaling))
+    if (bt_check_table_info(info) || check_names("classes", info->classes) || check_names("targets", info->targets) ||
+        check_scaling("input_scaling", info->input_scaling) || check_scaling("target_scaling", info->target_scaling))
         return (int)baton_error_code();
     int64_t entries = info->input_scaling.count;
     if (info->input.rank && entries > 1 && entries != info->input.dims[0])
@@ -71,24 +106,41 @@ static baton_scaling put_scaling(block *b, baton_scaling scaling) {
     return scaling;
 }
 
+static const baton_encoding *put_encodings(block *b, const baton_encoding *encodings, int64_t count) {
+    baton_encoding *copies = put(b, encodings, count * (int64_t)sizeof *encodings);
+    for (int64_t i = 0; i < count; i++) {
+        baton_names categories = put_names(b, encodings[i].categories);
+        if (copies) copies[i].categories = categories;
+    }
+    return copies;
+}
+
 /* Returns the block's size. The struct itself comes first. */
 static int64_t put_info(void *bytes, baton_model_info info) {
-    block b = {bytes, sizeof info};
+    block b = {.bytes = bytes, .size = sizeof info};
     info.input_scaling = put_scaling(&b, info.input_scaling);
     info.target_scaling = put_scaling(&b, info.target_scaling);
     info.columns = put_names(&b, info.columns);
     info.classes = put_names(&b, info.classes);
     info.targets = put_names(&b, info.targets);
+    info.table.all_columns = put_names(&b, info.table.all_columns);
+    if (info.table.encodings) info.table.encodings = put_encodings(&b, info.table.encodings, info.columns.count);
     if (bytes) memcpy(bytes, &info, sizeof info);
     return b.size;
+}
+
+baton_model_info *bt_copy_info(const baton_model_info *info) {
+    baton_model_info *copy = bt_calloc(put_info(NULL, *info), 1);
+    if (copy) put_info(copy, *info);
+    return copy;
 }
 
 int baton_layer_set_info(baton_layer *net, const baton_model_info *info) {
     if (!net) return BT_GOT_NULL();
     baton_model_info *copy = NULL;
     if (info) {
-        if (check_info(info) || !(copy = bt_calloc(put_info(NULL, *info), 1))) return bt_error_prefix("model info");
-        put_info(copy, *info);
+        copy = check_info(info) ? NULL : bt_copy_info(info);
+        if (!copy) return bt_error_prefix("model info");
     }
     free(net->info);
     net->info = copy;

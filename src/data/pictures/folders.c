@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "data/content.h"
-#include "data/encoding.h"
 #include "data/readers.h"
+#include "io/decode.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,7 +90,7 @@ static int add_tree(const char *parent, const char *name, int depth, bt_names *f
 
 /* Labels the files from `first` on with the class `name`. */
 static int label_files(bt_examples *examples, int64_t first, const char *name) {
-    char *text = bt_decode_text((const uint8_t *)name, (int64_t)strlen(name));
+    char *text = bt_decode((const uint8_t *)name, (int64_t)strlen(name));
     int64_t label = text ? bt_names_intern(&examples->classes, text) : -1;
     free(text);
     if (label < 0 || bt_resize_array(&examples->labels, examples->files.count, sizeof(int32_t)))

@@ -3,8 +3,8 @@
 
 #include "base/memory.h"
 #include "data/content.h"
-#include "data/encoding.h"
 #include "data/readers.h"
+#include "io/decode.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -159,7 +159,7 @@ static char *text_of(const uint8_t *bytes, int64_t size) {
     char *text = NULL;
     if (size > BT_MAX_DATA_BYTES) baton_fail(BATON_ERROR_FORMAT, "the table is past the limit of 8 GiB");
     else if (content != BT_UNKNOWN) bt_fail_on_content(content, "a table");
-    else text = bt_decode_text(bytes, size);
+    else text = bt_decode(bytes, size);
     free(unzipped);
     return text;
 }
@@ -170,10 +170,10 @@ int bt_parse_table(const uint8_t *bytes, int64_t size, const baton_dataset_optio
     const char *start = text + strspn(text, " \t\r\n");
     bool json = bt_starts_with(start, "{\"") || bt_starts_with(start, "[{") || bt_starts_with(start, "[[") ||
                 (*start && strchr("{[", *start) && start[1] && strchr("\r\n", start[1]));
-    locale_t callers = bt_use_c_locale();
+    void *callers = bt_use_c_locale();
     int status = json ? baton_fail(BATON_ERROR_FORMAT, "expected a table, got JSON; save it as CSV")
                       : parse_text(text, options, examples);
-    uselocale(callers);
+    bt_restore_locale(callers);
     free(text);
     return status;
 }
