@@ -192,14 +192,14 @@ static void a_partial_load_that_leaves_out_most_says_so(void **state) {
     baton_tensor *before = baton_tensor_clone(baton_layer_tensor(net, "stem.weight"));
     baton_weights_options silent = {.partial = true};
     assert_ok(baton_save(saved, FILE_NAME));
-    assert_refused(baton_load_weights(net, FILE_NAME, &silent), "most of the network, 5 of 7 tensors",
+    assert_refused(baton_load_weights(net, FILE_NAME, &silent), "most of the network, 4 of 6 tensors",
                    "\"body.0.weight\"", "\"layer1.0.weight\"", ".left_out");
     assert_tensors_match(baton_layer_tensor(net, "stem.weight"), before, 0);
 
     bt_text report = {0};
     baton_weights_options reporting = {.partial = true, .left_out = list_left_out, .context = &report};
     assert_ok(baton_load_weights(net, FILE_NAME, &reporting));
-    assert_holds(report.bytes, "body.0.weight: not in the file; most of the network is left out, 5 of 7 tensors\n"
+    assert_holds(report.bytes, "body.0.weight: not in the file; most of the network is left out, 4 of 6 tensors\n"
                                "body.0.bias: not in the file\n");
     assert_tensors_match(baton_layer_tensor(net, "stem.weight"), baton_layer_tensor(saved, "stem.weight"), 0);
 
