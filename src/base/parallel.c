@@ -1,8 +1,9 @@
-/* A small pool of threads that spin briefly and then sleep. The caller takes tasks too, and never waits for a worker
+/* Worker threads that spin briefly and then sleep. The caller takes tasks too, and never waits for a worker
  * that has not started, so a busy machine costs only the help that does not come. */
 #include "base/parallel.h"
 
 #include "base/blocks.h"
+#include "base/cpus.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/numbers.h"
@@ -11,10 +12,11 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 enum { MAX_THREADS = 256, SPIN_NANOSECONDS = 200000, SPINS_PER_YIELD = 64 };
+enum { STACK_BYTES = 1 << 20 }; /* the default is 8 MiB with glibc, and 128 KiB with musl */
 
 /* Each thread starts on a range of its own, which keeps its data in its cache from loop to loop; then it helps others.
  */
@@ -40,25 +42,34 @@ static int workers;
 static pthread_mutex_t sleep_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t wake_up = PTHREAD_COND_INITIALIZER;
 
-static int usable_cpus(void) {
-#ifdef CPU_COUNT
-    cpu_set_t cpus;
-    if (!sched_getaffinity(0, sizeof cpus, &cpus)) return (int)bt_min(CPU_COUNT(&cpus), MAX_THREADS);
-#endif
-    return (int)bt_clamp(sysconf(_SC_NPROCESSORS_ONLN), 1, MAX_THREADS);
+static int one_a_cpu(void) { return (int)bt_min(bt_usable_cpus(), MAX_THREADS); }
+
+/* What BATON_THREADS asks for: 0 if it is unset or empty, and −1 if it is no valid count. */
+static int threads_in_environment(void) {
+    const char *text = getenv("BATON_THREADS");
+    if (!text) return 0;
+    char *end;
+    long count = strtol(text, &end, 10);
+    return *end || count < 0 || count > MAX_THREADS ? -1 : (int)count;
 }
 
 int baton_set_threads(int count) {
     if (count < 0 || count > MAX_THREADS)
         return baton_fail(BATON_ERROR_ARGUMENT, "expected 1 to %d threads, or 0 for all CPUs, got %d", MAX_THREADS,
                           count);
-    chosen_threads = count ? count : usable_cpus();
+    if (count == 0) count = threads_in_environment();
+    if (count < 0)
+        return baton_fail(BATON_ERROR_ARGUMENT, "BATON_THREADS: expected 1 to %d, or 0 for all CPUs, got \"%s\"",
+                          MAX_THREADS, getenv("BATON_THREADS"));
+    chosen_threads = count ? count : one_a_cpu();
     return 0;
 }
 
 int baton_threads(void) {
-    int unset = 0;
-    if (!chosen_threads) atomic_compare_exchange_strong(&chosen_threads, &unset, usable_cpus());
+    if (!chosen_threads) {
+        int unset = 0, count = threads_in_environment();
+        atomic_compare_exchange_strong(&chosen_threads, &unset, count > 0 ? count : one_a_cpu());
+    }
     return chosen_threads;
 }
 
@@ -66,8 +77,10 @@ static void take_tasks(int thread) {
     char *scratch = current.scratch ? current.scratch + thread * current.scratch_bytes : NULL;
     for (int i = 0; i < current.threads; i++) {
         task_range *range = &ranges[(thread + i) % current.threads];
-        for (int64_t index; range->next < range->end && (index = range->next++) < range->end;)
-            current.task(current.job, index, scratch);
+        while (range->next < range->end) {
+            int64_t index = range->next++;
+            if (index < range->end) current.task(current.job, index, scratch);
+        }
     }
 }
 
@@ -135,12 +148,16 @@ static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
 static void start_workers(int count) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return;
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    for (pthread_t id; workers < count && !pthread_create(&id, NULL, work, &ranges[workers + 1]); workers++)
+    for (pthread_t id; workers < count && !pthread_create(&id, &attributes, work, &ranges[workers + 1]); workers++)
         pthread_detach(id);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
 }
 
 static void run_together(const loop *next, int64_t count) {
@@ -162,8 +179,14 @@ static void run_together(const loop *next, int64_t count) {
 }
 
 int bt_parallel(int64_t count, bt_task *task, const void *job, int64_t scratch_bytes) {
-    loop next = {task, job, NULL, bt_round_up(scratch_bytes, 128), (int)bt_clamp(count, 1, baton_threads())};
-    if (scratch_bytes && !(next.scratch = bt_block_take(next.threads * next.scratch_bytes))) return BATON_ERROR_MEMORY;
+    loop next = {.task = task,
+                 .job = job,
+                 .scratch_bytes = bt_round_up(scratch_bytes, 128),
+                 .threads = (int)bt_clamp(count, 1, baton_threads())};
+    if (scratch_bytes) {
+        next.scratch = bt_block_take(next.threads * next.scratch_bytes);
+        if (!next.scratch) return BATON_ERROR_MEMORY;
+    }
     bt_float_mode callers_mode = bt_flush_denormals();
     if (next.threads > 1 && !atomic_flag_test_and_set(&taken)) {
         run_together(&next, count);
