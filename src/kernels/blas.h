@@ -14,7 +14,8 @@ typedef struct {
     bool transposed;
 } bt_matrix;
 
-/* c [rows, columns] = a [rows, depth] · b [depth, columns], plus c if `add`. Any thread may call it. */
+/* c [rows, columns] = a [rows, depth] · b [depth, columns], plus c if `add`. Any thread may call it, and it cannot
+ * fail: under a limit on the address space, where OpenBLAS might hang, three slow loops stand in for it. */
 void bt_blas_multiply(int64_t rows, int64_t columns, int64_t depth, bt_matrix a, bt_matrix b, float *c,
                       int64_t c_stride, bool add);
 

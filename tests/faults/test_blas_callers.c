@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
 
 enum { THREADS = 8, PTHREAD_BUILD = 1 };
@@ -14,6 +15,9 @@ static atomic_int inside, calls, crowded;
 
 char *openblas_get_config(void);
 char *openblas_get_config(void) { return "OpenBLAS 0.3.21 NO_AFFINITY Zen MAX_THREADS=2"; }
+
+char *openblas_get_corename(void);
+char *openblas_get_corename(void) { return "Zen9"; }
 
 int openblas_get_parallel(void);
 int openblas_get_parallel(void) { return PTHREAD_BUILD; }
@@ -45,7 +49,32 @@ static void no_more_enter_than_the_build_has_threads(void **state) {
     assert_int_equal(crowded, 0);
 }
 
+static void none_enters_under_a_limit_on_the_address_space(void **state) {
+    (void)state;
+    struct rlimit before;
+    assert_int_equal(getrlimit(RLIMIT_AS, &before), 0);
+    assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){.rlim_cur = RLIM_INFINITY / 2, .rlim_max = before.rlim_max}),
+                     0);
+    calls = 0;
+    const float a[] = {1, 2, 0, 3, 4, 0}, b[] = {5, 6, 7, 8};
+    float c[] = {1, 1, -1, 1, 1, -1};
+    bt_blas_multiply(2, 2, 2, (bt_matrix){.values = a, .stride = 3},
+                     (bt_matrix){.values = b, .stride = 2, .transposed = true}, c, 3, true);
+    assert_false(bt_blas_is_fast(4));
+    assert_int_equal(setrlimit(RLIMIT_AS, &before), 0);
+    assert_int_equal(calls, 0);
+    assert_memory_equal(c, ((float[]){18, 24, -1, 40, 54, -1}), sizeof c);
+}
+
+/* The stand-in's core has a name that no list holds. */
+static void a_future_core_counts_as_fast(void **state) {
+    (void)state;
+    assert_true(bt_blas_is_fast(16));
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(no_more_enter_than_the_build_has_threads)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(no_more_enter_than_the_build_has_threads),
+                                       cmocka_unit_test(none_enters_under_a_limit_on_the_address_space),
+                                       cmocka_unit_test(a_future_core_counts_as_fast)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

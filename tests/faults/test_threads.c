@@ -36,7 +36,10 @@ static int make_data(void **state) {
     return !data || baton_set_threads(3) || enter_workspace(state);
 }
 
-static int free_data(void **state) { return baton_dataset_free(data), leave_workspace(state); }
+static int free_data(void **state) {
+    baton_dataset_free(data);
+    return leave_workspace(state);
+}
 
 /* The threads go first, so that they also meet in whatever is set up at the first use. */
 static void assert_same_together_as_alone(void *(*work)(void *)) {
