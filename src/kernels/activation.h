@@ -2,12 +2,14 @@
 #ifndef BT_KERNELS_ACTIVATION_H
 #define BT_KERNELS_ACTIVATION_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
     BT_IDENTITY,
     BT_RELU,
+    BT_RELU6,
     BT_LEAKY_RELU,
     BT_ELU,
     BT_GELU,
@@ -20,6 +22,11 @@ typedef struct {
     bt_activation_function function;
     float parameter; /* LeakyReLU's slope, or ELU's alpha */
 } bt_activation;
+
+/* Whether f(x) = min(max(x, floor), ceiling), and those bounds. */
+static inline bool bt_is_clamp(bt_activation_function f) { return f == BT_IDENTITY || f == BT_RELU || f == BT_RELU6; }
+static inline float bt_clamp_floor(bt_activation_function f) { return f == BT_IDENTITY ? -INFINITY : 0; }
+static inline float bt_clamp_ceiling(bt_activation_function f) { return f == BT_RELU6 ? 6 : INFINITY; }
 
 /* y = f(x) */
 void bt_activate(bt_activation f, const float *x, float *y, int64_t count);

@@ -33,8 +33,15 @@ static bool is_widely_dilated(const bt_conv *conv) {
     return rows * width > 4 * band * (double)bt_conv_taps(conv);
 }
 
+const bt_conv_algorithm *bt_conv_choose_exact(const bt_conv *conv) {
+    if (is_mostly_padding(&conv->h) || is_mostly_padding(&conv->w) || is_widely_dilated(conv)) return &bt_conv_im2col;
+    return bt_kernels()->conv_direct;
+}
+
 const bt_conv_algorithm *bt_conv_choose(const bt_conv *conv, bool packed_once) {
     const bt_kernel_table *kernels = bt_kernels();
-    if (is_mostly_padding(&conv->h) || is_mostly_padding(&conv->w) || is_widely_dilated(conv)) return &bt_conv_im2col;
-    return winograd_pays(conv, packed_once, kernels->lanes) ? kernels->conv_winograd : kernels->conv_direct;
+    const bt_conv_algorithm *exact = bt_conv_choose_exact(conv);
+    if (exact == kernels->conv_direct && winograd_pays(conv, packed_once, kernels->lanes))
+        return kernels->conv_winograd;
+    return exact;
 }

@@ -70,7 +70,10 @@ static float with_epilogue(const bt_epilogue *epilogue, float sum, int64_t chann
     if (epilogue->scale) sum = (sum - epilogue->center[channel]) * epilogue->scale[channel];
     if (epilogue->shift) sum += epilogue->shift[channel];
     if (epilogue->addend) sum += epilogue->addend[at];
-    return epilogue->relu && sum < 0 ? 0 : sum;
+    float floor = epilogue->relu ? 0 : bt_clamp_floor(epilogue->activation),
+          ceiling = bt_clamp_ceiling(epilogue->activation);
+    if (sum < floor) return floor;
+    return sum > ceiling ? ceiling : sum;
 }
 
 static void forward_block(const void *data, int64_t block, void *columns) {

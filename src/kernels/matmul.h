@@ -20,7 +20,7 @@ typedef struct {
 /* Returns a status. */
 int bt_multiply(const bt_matmul *product);
 
-/* b in the order in which the kernel reads it: a block from the pool, or NULL with a message. */
+/* b in the order in which the kernel reads it: a block of base/blocks.h, or NULL with a message. */
 float *bt_matmul_pack(const bt_matmul *product);
 
 #endif

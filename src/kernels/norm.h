@@ -26,7 +26,7 @@ typedef struct {
     const float *addend; /* laid out as x, or NULL */
     bt_activation activation;
     /* If not 0, the rows are images of this even width and an even height, and y is their 2×2 max-pool. That goes with
-     * ReLU and no addend. */
+     * ReLU or ReLU6, and no addend. */
     int64_t pool_width;
 } bt_norm_columns;
 
@@ -42,7 +42,9 @@ typedef struct {
 
 typedef struct {
     const float *inverse_deviation, *dy;
-    float *dz; /* may be dy. NULL, as it must be with a pool and cannot be with an addend, has it computed twice */
+    /* Where bt_columns_reduce stores dz for bt_columns_spread; it may be dy. If NULL, each of them computes dz anew.
+     * An addend needs it stored, since it is the addend's gradient. With max-pooling it must be NULL. */
+    float *dz;
     const float *slope, *offset;
     float *dx; /* may be dz or, without a pool, dy */
     bool add;

@@ -44,6 +44,9 @@ static void check_algorithm(const conv_case *c, const bt_conv_algorithm *algorit
     float *packed = MADE(algorithm->pack(&c->conv, weight));
     assert_ok(algorithm->forward(&c->conv, x, packed, &(bt_epilogue){0}, bt_floats(y)));
     assert_multiple(y, c->y.grad, 1);
+    assert_ok(
+        algorithm->forward(&c->conv, x, packed, &(bt_epilogue){.addend = dy, .activation = BT_RELU6}, bt_floats(y)));
+    for (int64_t i = 0; i < y->size; i++) assert_near(bt_floats(y)[i], fmin(fmax(c->y.grad[i] + dy[i], 0), 6), 2e-3);
     for (int times = 1; times <= 2; times++) { /* first written, then added to */
         assert_ok(algorithm->input_gradient(&c->conv, dy, weight, bt_floats(dx), times == 2));
         assert_ok(algorithm->weight_gradient(&c->conv, x, dy, bt_floats(dweight), times == 2));
@@ -122,11 +125,39 @@ static void the_choice_goes_by_shape(void **state) {
     }
 }
 
+/* One value of 1e8 among N(0, 1) leaves every output whose window excludes it as it was. */
+static void the_exact_choice_keeps_a_huge_value_in_its_windows(void **state) {
+    (void)state;
+    enum { SIDE = 16, CHANNELS = 32, PLACE = 6 };
+    bt_window_axis axis = {.size = SIDE, .kernel = 3, .stride = 1, .padding = 1, .dilation = 1, .out = SIDE};
+    bt_conv conv = {.batch = 1, .in = CHANNELS, .out = CHANNELS, .groups = 1, .h = axis, .w = axis};
+    baton_tensor *x = MADE(baton_tensor_normal(BATON_SHAPE(SIDE, SIDE, CHANNELS), 0, 1));
+    baton_tensor *weight = MADE(baton_tensor_normal(BATON_SHAPE(CHANNELS, CHANNELS, 3, 3), 0, 1));
+    static float y[2][SIDE][SIDE][CHANNELS];
+    for (int isa = 0; isa < isa_count(); isa++) {
+        use_isa(isa);
+        const bt_conv_algorithm *algorithm = bt_conv_choose_exact(&conv);
+        float *packed = MADE(algorithm->pack(&conv, bt_floats(weight)));
+        for (int huge = 0; huge < 2; huge++) {
+            bt_floats(x)[(int64_t)(PLACE * SIDE + PLACE) * CHANNELS] = huge ? 1e8F : 0;
+            assert_ok(algorithm->forward(&conv, bt_floats(x), packed, &(bt_epilogue){0}, &y[huge][0][0][0]));
+        }
+        for (int row = 0; row < SIDE; row++)
+            for (int column = 0; column < SIDE; column++)
+                if (abs(row - PLACE) > 1 || abs(column - PLACE) > 1)
+                    assert_memory_equal(y[0][row][column], y[1][row][column], sizeof y[0][0][0]);
+        bt_block_give(packed);
+    }
+    baton_tensor_free(x);
+    baton_tensor_free(weight);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(direct_follows_the_definition),
         cmocka_unit_test(winograd_follows_the_definition),
         cmocka_unit_test(the_choice_goes_by_shape),
+        cmocka_unit_test(the_exact_choice_keeps_a_huge_value_in_its_windows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -126,13 +126,13 @@ static double gelu(double x) { return x * erfc(-x / sqrt(2)) / 2; }
 static double elu(double x) { return x > 0 ? x : expm1(x); }
 static baton_tensor *unit_elu(baton_tape *tape, baton_tensor *x) { return baton_elu(tape, x, 1); }
 
-/* From 1e-20 to 1e6, both signs. Only GELU, whose error is absolute in Φ, may be off in the far left tail. */
-static void curves_are_right_to_a_few_last_places(void **state) {
+/* From 1e-20 to 1e6, both signs. Only GELU, whose error is absolute in Φ, may be off in the far left. */
+static void activations_are_right_to_a_few_last_places(void **state) {
     (void)state;
     const struct {
         baton_tensor *(*op)(baton_tape *, baton_tensor *);
         double (*exact)(double), floor;
-    } curves[] = {
+    } activations[] = {
         {baton_sigmoid, sigmoid}, {baton_tanh, tanh}, {baton_silu, silu}, {unit_elu, elu}, {baton_gelu, gelu, 2e-7}};
     enum { COUNT = 4001 };
     float x[COUNT] = {NAN};
@@ -140,13 +140,13 @@ static void curves_are_right_to_a_few_last_places(void **state) {
     baton_tensor *input = MADE(baton_tensor_new(BATON_SHAPE(COUNT), x));
     baton_tape *tape = MADE(baton_tape_new());
     for (int isa = 0; isa < isa_count(); isa++)
-        for (size_t c = 0; c < sizeof curves / sizeof *curves; c++) {
+        for (size_t c = 0; c < sizeof activations / sizeof *activations; c++) {
             use_isa(isa);
             assert_ok(baton_tape_begin(tape, BATON_EVAL));
-            float *y = values_of(curves[c].op(tape, input));
+            float *y = values_of(activations[c].op(tape, input));
             for (int i = 0; i < COUNT; i++) {
-                double exact = curves[c].exact(x[i]);
-                assert_near(y[i], exact, 5e-7 * fabs(exact) + curves[c].floor * fabs((double)x[i]) + 1e-35);
+                double exact = activations[c].exact(x[i]);
+                assert_near(y[i], exact, 5e-7 * fabs(exact) + activations[c].floor * fabs((double)x[i]) + 1e-35);
             }
             free(y);
         }
@@ -159,7 +159,7 @@ int main(void) {
         cmocka_unit_test(linear_follows_the_definition),
         cmocka_unit_test(one_row_evaluates_to_the_bits_that_it_has_in_a_batch),
         cmocka_unit_test(pooling_follows_the_definition),
-        cmocka_unit_test(curves_are_right_to_a_few_last_places),
+        cmocka_unit_test(activations_are_right_to_a_few_last_places),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

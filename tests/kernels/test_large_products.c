@@ -21,7 +21,10 @@ static void add_product(const float *matrix, bool transposed, int64_t rows, int6
 /* Small whole numbers make every sum exact. */
 static void check_product(bt_matmul m) {
     float *a = drawn_floats(m.rows * m.depth), *b = drawn_floats(m.depth * m.columns), *bias = drawn_floats(m.columns);
-    m.a = a, m.b = b, m.c = drawn_floats(m.rows * m.columns), m.bias = m.add ? NULL : bias;
+    m.a = a;
+    m.b = b;
+    m.c = drawn_floats(m.rows * m.columns);
+    m.bias = m.add ? NULL : bias;
     double *v = MADE(calloc((size_t)(m.columns + m.depth + 2 * m.rows), sizeof *v));
     double *bv = v + m.columns, *want = bv + m.depth, *got = want + m.rows;
     for (int64_t j = 0; j < m.columns; j++) v[j] = (double)draw(1, 1000);
@@ -34,7 +37,10 @@ static void check_product(bt_matmul m) {
     add_product(m.c, false, m.rows, m.columns, v, got);
     for (int64_t i = 0; i < m.rows; i++) assert_near(got[i], want[i], 0);
     free(v);
-    bt_block_give(a), bt_block_give(b), bt_block_give(bias), bt_block_give(m.c);
+    bt_block_give(a);
+    bt_block_give(b);
+    bt_block_give(bias);
+    bt_block_give(m.c);
 }
 
 static void large_products_follow_the_definition(void **state) {

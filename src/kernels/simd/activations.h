@@ -40,9 +40,9 @@ INLINE vec sigmoid(vec x, vec *slope) {
 INLINE vec normal_cdf(vec x, vec *density) {
     vec bell = exp_negative(-0.5F * x * x), t = 1 / (1 + 0.3275911F * (float)M_SQRT1_2 * magnitude(x));
     vec series = t * (0.254829592F + t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
-    vec tail = 0.5F * series * bell;
+    vec beyond = 0.5F * series * bell;
     *density = bell * 0.39894228F; /* 1 / √(2π) */
-    return blend(x >= 0, 1 - tail, tail);
+    return blend(x >= 0, 1 - beyond, beyond);
 }
 
 INLINE vec hyperbolic_tangent(vec x) {
@@ -54,6 +54,7 @@ INLINE vec activation(bt_activation f, vec x) {
     vec unused;
     switch (f.function) {
     case BT_RELU: return at_least(x, splat(0));
+    case BT_RELU6: return at_most(at_least(x, splat(0)), splat(6));
     case BT_LEAKY_RELU: return blend(x > 0, x, x * f.parameter);
     case BT_ELU: return blend(x > 0, x, f.parameter * expm1_negative(-magnitude(x)));
     case BT_GELU: return x * normal_cdf(x, &unused);
@@ -69,6 +70,7 @@ INLINE vec activation_backward(bt_activation f, vec x, vec dy) {
     vec slope, value;
     switch (f.function) {
     case BT_RELU: return blend(x <= 0, splat(0), dy);
+    case BT_RELU6: return blend((x <= 0) | (x >= 6), splat(0), dy);
     case BT_LEAKY_RELU: return blend(x > 0, dy, dy * f.parameter);
     case BT_ELU: return blend(x > 0, dy, dy * f.parameter * exp_negative(-magnitude(x)));
     case BT_GELU: value = normal_cdf(x, &slope); return dy * (value + x * slope);

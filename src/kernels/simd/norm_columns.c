@@ -174,12 +174,12 @@ INLINE window next_window(const job *j, window w) {
     return (window){{w.at[0] + step, w.at[1] + step, w.at[2] + step, w.at[3] + step}, wraps ? 0 : w.column + 1};
 }
 
-/* A window's maximum after ReLU, and which of the four values it was: none (−1) where ReLU gives 0. */
+/* A window's maximum after ReLU, and which of the four values it was: none (−1) where ReLU or ReLU6 is flat. */
 typedef struct {
     vec centred[4], best, winner;
 } argmax;
 
-INLINE argmax find_argmax(const job *j, affine a, window w, int64_t width) {
+INLINE argmax find_argmax(const job *j, bt_activation f, affine a, window w, int64_t width) {
     argmax c = {.winner = splat(-1)};
     UNROLL
     for (int i = 0; i < 4; i++) {
@@ -190,6 +190,10 @@ INLINE argmax find_argmax(const job *j, affine a, window w, int64_t width) {
         c.best = blend(wins, z, c.best);
         c.winner = blend(wins, splat((float)i), c.winner);
     }
+    if (f.function == BT_RELU6) {
+        c.winner = blend(c.best >= 6, splat(-1), c.winner);
+        c.best = at_most(c.best, splat(6));
+    }
     return c;
 }
 
@@ -197,7 +201,7 @@ INLINE void apply_pooled_strip(const job *j, strip s, bt_activation f, double *s
     affine a = load_affine(j, s);
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w))
-        store_first(j->y + row * j->c.channels + s.channel, find_argmax(j, a, w, s.width).best, s.width);
+        store_first(j->y + row * j->c.channels + s.channel, find_argmax(j, f, a, w, s.width).best, s.width);
 }
 
 static void apply_task(const void *data, int64_t task, void *scratch) {
@@ -248,7 +252,7 @@ INLINE void reduce_pooled_strip(const job *j, strip s, bt_activation f, double *
     vec inverse_deviation = load_first(j->g.inverse_deviation + s.coefficient, s.width), sum_dz = {0}, sum_dz_u = {0};
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w)) {
-        argmax c = find_argmax(j, a, w, s.width);
+        argmax c = find_argmax(j, f, a, w, s.width);
         vec centred = {0}, dy = load_first(j->g.dy + row * j->c.channels + s.channel, s.width);
         UNROLL
         for (int i = 0; i < 4; i++) centred = blend(c.winner == (float)i, c.centred[i], centred);
@@ -318,7 +322,7 @@ INLINE void spread_pooled_strip(const job *j, strip s, bt_activation f, double *
     line l = load_line(j, s);
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w)) {
-        argmax c = find_argmax(j, a, w, s.width);
+        argmax c = find_argmax(j, f, a, w, s.width);
         vec direct = a.scale * load_first(j->g.dy + row * j->c.channels + s.channel, s.width);
         UNROLL
         for (int i = 0; i < 4; i++)

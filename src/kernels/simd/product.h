@@ -43,18 +43,25 @@ void KERNEL(multiply_strided)(const strided_products *products);
 
 /* The epilogue for a part of y that starts at this channel, and this far into y. */
 static inline bt_epilogue epilogue_from(const bt_epilogue *whole, int64_t channel, int64_t offset) {
-    return (bt_epilogue){whole->scale ? whole->center + channel : NULL, whole->scale ? whole->scale + channel : NULL,
-                         whole->shift ? whole->shift + channel : NULL, whole->addend ? whole->addend + offset : NULL,
-                         whole->relu};
+    bt_epilogue part = *whole;
+    if (part.scale) {
+        part.center += channel;
+        part.scale += channel;
+    }
+    if (part.shift) part.shift += channel;
+    if (part.addend) part.addend += offset;
+    return part;
 }
 
 /* An epilogue's values for the `width` channels from one on. */
 typedef struct {
-    vec center, scale, shift, floor;
+    vec center, scale, shift, floor, ceiling;
 } epilogue_vectors;
 
 INLINE epilogue_vectors load_epilogue(const bt_epilogue *epilogue, int64_t channel, int64_t width) {
-    epilogue_vectors f = {splat(0), splat(1), splat(0), splat(epilogue->relu ? 0 : -INFINITY)};
+    epilogue_vectors f = {.scale = splat(1),
+                          .floor = splat(epilogue->relu ? 0 : bt_clamp_floor(epilogue->activation)),
+                          .ceiling = splat(bt_clamp_ceiling(epilogue->activation))};
     if (epilogue->scale) {
         f.center = load_first(epilogue->center + channel, width);
         f.scale = load_first(epilogue->scale + channel, width);
@@ -66,7 +73,7 @@ INLINE epilogue_vectors load_epilogue(const bt_epilogue *epilogue, int64_t chann
 INLINE void store_with_epilogue(float *y, int64_t at, vec sum, epilogue_vectors f, const float *addend, int64_t width) {
     sum = times_plus(sum - f.center, f.scale, f.shift);
     if (addend) sum += load_first(addend + at, width);
-    store_first(y + at, at_least(sum, f.floor), width);
+    store_first(y + at, at_most(at_least(sum, f.floor), f.ceiling), width);
 }
 
 #endif

@@ -101,6 +101,17 @@ INLINE vec at_least(vec v, vec floor) {
 #endif
 }
 
+/* min(v, ceiling), likewise. */
+INLINE vec at_most(vec v, vec ceiling) {
+#if defined(VEC_AVX512)
+    return _mm512_min_ps(ceiling, v);
+#elif defined(VEC_AVX2)
+    return _mm256_min_ps(ceiling, v);
+#else
+    return blend(v > ceiling, ceiling, v);
+#endif
+}
+
 /* a·b + c, with one rounding where the CPU can. Written with operators, it is fused or not as the optimizer likes, and
  * may differ between two copies of an unrolled loop. */
 INLINE vec times_plus(vec a, vec b, vec c) {
