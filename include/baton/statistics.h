@@ -1,5 +1,5 @@
 /* Batch norm's statistics after training: computing them anew, and finding out whether they need it. Both scale the
- * input by the network's notes, as training did. docs/normalization.md has the method. */
+ * input by the network's info, as training did. docs/normalization.md has the method. */
 #ifndef BATON_STATISTICS_H
 #define BATON_STATISTICS_H
 
@@ -65,7 +65,7 @@ typedef struct baton_diagnosis {
 
 typedef struct baton_diagnose_options {
     int64_t examples;   /* use at most this many, drawn at random; default 10,000 */
-    int64_t batch_size; /* in training; by default the notes'. If neither has it, it is not judged */
+    int64_t batch_size; /* in training; by default the info'. If neither has it, it is not judged */
 } baton_diagnose_options;
 
 /* Measures each layer on the data, which needs no labels. Never writes to the network. Findings are no failure. The

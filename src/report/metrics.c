@@ -56,36 +56,35 @@ static int save_metrics(const char *folder, const bt_run *runs, int64_t count) {
     return bt_save_in(&csv, folder, "metrics.csv", "");
 }
 
+static json_t *integer(int64_t value) { return bt_json_made(json_integer(value)); }
+
 static json_t *summarize(const bt_run *run) {
     const baton_history *history = &run->history;
     baton_score score = bt_saved_score(run);
-    json_t *object = json_object();
-    int failed = json_object_set_new(object, "name", bt_json_mended_string(run->name));
-    failed |= json_object_set_new(object, "norm", bt_json_mended_string(run->norm));
-    failed |= json_object_set_new(object, "lr", bt_json_number_or_null(history->rate));
-    failed |= json_object_set_new(object, "batch_size", json_integer(history->batch_size));
-    failed |= json_object_set_new(object, "steps", json_integer(history->steps));
-    failed |= json_object_set_new(object, "test_accuracy", bt_json_number_or_null(score.accuracy));
-    failed |= json_object_set_new(object, "test_loss", bt_json_number_or_null(score.loss));
-    failed |= json_object_set_new(object, "diverged", json_boolean(history->ending == BATON_FIT_DIVERGED));
-    failed |= json_object_set_new(object, "seconds", bt_json_number_or_null(round(history->seconds * 1000) / 1000));
+    json_t *object = bt_json_made(json_object());
+    object = bt_json_set(object, "name", bt_json_mended_string(run->name));
+    object = bt_json_set(object, "norm", bt_json_mended_string(run->norm));
+    object = bt_json_set(object, "lr", bt_json_number_or_null(history->rate));
+    object = bt_json_set(object, "batch_size", integer(history->batch_size));
+    object = bt_json_set(object, "steps", integer(history->steps));
+    object = bt_json_set(object, "test_accuracy", bt_json_number_or_null(score.accuracy));
+    object = bt_json_set(object, "test_loss", bt_json_number_or_null(score.loss));
+    object = bt_json_set(object, "diverged", json_boolean(history->ending == BATON_FIT_DIVERGED));
+    object = bt_json_set(object, "seconds", bt_json_number_or_null(round(history->seconds * 1000) / 1000));
     if (run->keeps_best && history->best >= 0)
-        failed |= json_object_set_new(object, "saved_step", json_integer(history->records[history->best].step));
-    for (const bt_run_key *key = run->keys; key < run->keys + key_count(run); key++)
-        failed |= json_object_set_new(
-            object, key->key, key->text ? bt_json_mended_string(key->text) : bt_json_number_or_null(key->number));
-    if (!failed) return object;
-    json_decref(object);
-    return NULL;
+        object = bt_json_set(object, "saved_step", integer(history->records[history->best].step));
+    for (const bt_run_key *key = run->keys; key < run->keys + key_count(run); key++) {
+        json_t *value = key->text ? bt_json_mended_string(key->text) : bt_json_number_or_null(key->number);
+        object = bt_json_set(object, key->key, value);
+    }
+    for (void *at = json_object_iter(run->more); at; at = json_object_iter_next(run->more, at))
+        object = bt_json_set(object, json_object_iter_key(at), json_incref(json_object_iter_value(at)));
+    return object;
 }
 
 static int save_summary(const char *folder, const bt_run *runs, int64_t count) {
-    json_t *list = json_array();
-    for (int64_t r = 0; list && r < count; r++) {
-        if (!json_array_append_new(list, summarize(&runs[r]))) continue;
-        json_decref(list);
-        list = NULL;
-    }
+    json_t *list = bt_json_made(json_array());
+    for (int64_t r = 0; list && r < count; r++) list = bt_json_append(list, summarize(&runs[r]));
     bt_text text = {0};
     bt_json_print(&text, json_pack("{s:o}", "runs", list));
     return bt_save_in(&text, folder, "summary.json", "");

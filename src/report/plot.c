@@ -25,8 +25,8 @@ static void fit_scales(const bt_plot *plot, bt_scale *x, bt_scale *y) {
     }
     bool starts_near_zero = x->low > 0 && x->low < 0.15 * x->high && x_margin == 0;
     if (starts_near_zero) bt_scale_include(x, 0);
-    bt_scale_finish(x, x_margin, false);
-    bt_scale_finish(y, plot->y.log ? 0.05 : 0, true);
+    bt_scale_settle(x, x_margin, false);
+    bt_scale_settle(y, plot->y.log ? 0.05 : 0, true);
 }
 
 /* Lays the named series out in rows, draws them unless `out` is NULL, and returns the height. */

@@ -2,6 +2,7 @@
 #ifndef BT_RUNS_H
 #define BT_RUNS_H
 
+#include "io/json.h"
 #include "report/page.h"
 
 #include <baton/history.h>
@@ -22,6 +23,7 @@ typedef struct {
     baton_history history;
     bt_run_key keys[BT_MAX_RUN_KEYS];
     bool keeps_best; /* the saved model is that of the best record, and not of the last */
+    json_t *more;    /* an object whose keys join the run's in summary.json; borrowed, or NULL */
 } bt_run;
 
 /* The last record's score, and the saved model's. NaN if there is none, or if the run diverged. */

@@ -135,7 +135,7 @@ static void fit_range(bt_scale *scale, double margin) {
     if (axis->percent && high <= 1 && low < 1 && !axis->log) scale->high = fmin(scale->high, 1);
 }
 
-void bt_scale_finish(bt_scale *scale, double margin, bool rounded) {
+void bt_scale_settle(bt_scale *scale, double margin, bool rounded) {
     const bt_plot_axis *axis = scale->axis;
     bool fixed = axis->low < axis->high && bt_scale_shows(scale, axis->low) && bt_scale_shows(scale, axis->high);
     if (fixed) *scale = (bt_scale){.axis = axis, .low = axis->low, .high = axis->high};

@@ -20,13 +20,13 @@ typedef struct {
     int tick_count;
 } bt_scale;
 
-/* A scale with an empty range. Widen it with bt_scale_include, which passes over gaps, and then finish it. */
+/* A scale with an empty range. Widen it with bt_scale_include, which passes over gaps, and then settle it. */
 bt_scale bt_scale_start(const bt_plot_axis *axis);
 void bt_scale_include(bt_scale *scale, double value);
 
 /* Settles the range and picks the ticks. `margin` is the share of the range to leave free at each end; `rounded` then
  * takes a linear range out to the next ticks. */
-void bt_scale_finish(bt_scale *scale, double margin, bool rounded);
+void bt_scale_settle(bt_scale *scale, double margin, bool rounded);
 
 bool bt_scale_shows(const bt_scale *scale, double value);
 double bt_scale_pixel(const bt_scale *scale, double value);

@@ -14,9 +14,9 @@ static const baton_diagnosis empty = {.accuracy = NAN, .recalibrated_accuracy = 
 
 /* The trial takes the same examples as the measurement, which draws them with the same seed. */
 static int measure(bt_examination *exam, const baton_layer *net, const baton_dataset *data, int64_t examples) {
-    baton_model_info notes = baton_layer_info(net);
+    baton_model_info info = baton_layer_info(net);
     baton_recalibrate_options options = {.examples = examples};
-    baton_dataset *all = bt_data_like(&notes, data), *part = baton_dataset_sample(all, examples, options.seed);
+    baton_dataset *all = bt_data_like(&info, data), *part = baton_dataset_sample(all, examples, options.seed);
     baton_tape *tape = part ? bt_evaluation_tape() : NULL;
     bool failed = !tape || bt_measure_population(&exam->population, tape, net, data, &options) ||
                   bt_run_trial(&exam->trial, tape, net, part, &exam->population);

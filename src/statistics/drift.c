@@ -45,7 +45,7 @@ static double drift_of(const baton_norm_drift *norm, bool mixed) {
     return isnan(sum) ? INFINITY : sqrt(sum / (double)norm->channels);
 }
 
-static void copy_statistics(baton_norm_drift *norm, const bt_pooled *measured) {
+static void copy_statistics(baton_norm_drift *norm, const bt_measured_norm *measured) {
     for (int64_t c = 0; c < norm->channels; c++) {
         norm->stored_deviation[c] = sqrt(bt_floats(measured->running_var)[c] + measured->eps);
         norm->measured_deviation[c] = sqrt(measured->moments[c].squares + measured->eps);
@@ -56,7 +56,7 @@ static void copy_statistics(baton_norm_drift *norm, const bt_pooled *measured) {
 
 int bt_measure_drift(const char *path, baton_layer *layer, void *context) {
     bt_examination *exam = context;
-    const bt_pooled *measured = bt_measured_in(exam, layer);
+    const bt_measured_norm *measured = bt_measured_in(exam, layer);
     bool mixed = exam->after_weights;
     if (!layer->child_count && !layer->kind->is.identity) exam->after_weights = layer->kind->is.weighted;
     if (!measured || exam->diagnosis->norm_count == exam->population.count) return 0;
@@ -93,7 +93,7 @@ static bool is_stale(const bt_examination *exam, const baton_norm_drift *norm) {
     return norm == worst && would_gain(&exam->trial, exam->diagnosis->examples);
 }
 
-static bool is_untrained(const bt_pooled *norm) {
+static bool is_untrained(const bt_measured_norm *norm) {
     for (int64_t c = 0; c < norm->running_mean->size; c++)
         if (bt_floats(norm->running_mean)[c] != 0 || bt_floats(norm->running_var)[c] != 1) return false;
     return true;
@@ -106,7 +106,7 @@ static const char *remedy_for_stale(const bt_examination *exam) {
     return "Recalibrate on data like that which the model will meet, with `baton recalibrate` or baton_recalibrate.";
 }
 
-int bt_judge_statistics(bt_examination *exam, const char *path, const bt_pooled *measured) {
+int bt_judge_statistics(bt_examination *exam, const char *path, const bt_measured_norm *measured) {
     const baton_diagnosis *diagnosis = exam->diagnosis;
     const baton_norm_drift *norm = diagnosis->norms, *end = norm + diagnosis->norm_count;
     while (norm < end && strcmp(norm->layer, path) != 0) norm++;

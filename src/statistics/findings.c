@@ -26,10 +26,10 @@ int bt_add_finding(bt_examination *exam, baton_finding_kind kind, const char *pa
     return finding->layer && finding->remedy ? evidence.status : BATON_ERROR_MEMORY;
 }
 
-const bt_pooled *bt_measured_in(const bt_examination *exam, const baton_layer *layer) {
-    const bt_pooled *measured = NULL;
+const bt_measured_norm *bt_measured_in(const bt_examination *exam, const baton_layer *layer) {
+    const bt_measured_norm *measured = NULL;
     for (int64_t i = 0; !measured && i < layer->tensor_count; i++)
-        measured = bt_pooled_of(&exam->population, layer->tensors[i].tensor);
+        measured = bt_find_measured(&exam->population, layer->tensors[i].tensor);
     return measured;
 }
 
@@ -50,7 +50,7 @@ static const baton_layer *next_layer(const baton_layer *layer) {
 static int judge_bias(bt_examination *exam, const char *path, const baton_layer *layer) {
     const baton_tensor *bias = bt_layer_own_tensor(layer, "bias");
     const baton_layer *next = bias ? next_layer(layer) : NULL;
-    const bt_pooled *norm = next && bt_is_batchnorm(next) ? bt_measured_in(exam, next) : NULL;
+    const bt_measured_norm *norm = next && bt_is_batchnorm(next) ? bt_measured_in(exam, next) : NULL;
     /* On [N, C, L], a Linear's bias runs along L, where a channel's mean does not cancel it. */
     if (!norm || (layer->kind == &bt_linear_kind && norm->positions > 1)) return 0;
     return bt_add_finding(exam, BATON_REDUNDANT_BIAS, path, (double)bias->size, 0,
@@ -60,7 +60,7 @@ static int judge_bias(bt_examination *exam, const char *path, const baton_layer 
                           bias->size, bias->size == 1 ? "" : "es");
 }
 
-static int judge_batch_size(bt_examination *exam, const char *path, const bt_pooled *norm) {
+static int judge_batch_size(bt_examination *exam, const char *path, const bt_measured_norm *norm) {
     double values = (double)exam->batch_size * norm->positions;
     if (!exam->batch_size || values >= fewest_values) return 0;
     return bt_add_finding(exam, BATON_TOO_FEW_VALUES, path, values, fewest_values,
@@ -87,7 +87,7 @@ int bt_judge_layer(const char *path, baton_layer *layer, void *context) {
     if (layer->kind->is.weighted) return judge_bias(exam, path, layer);
     for (int64_t i = 0; i < exam->trial.count; i++)
         if (exam->trial.curves[i].layer == layer) return judge_saturation(exam, path, &exam->trial.curves[i]);
-    const bt_pooled *norm = bt_measured_in(exam, layer);
+    const bt_measured_norm *norm = bt_measured_in(exam, layer);
     int status = norm ? bt_judge_statistics(exam, path, norm) : 0;
     return norm && !status ? judge_batch_size(exam, path, norm) : status;
 }

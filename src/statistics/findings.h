@@ -19,11 +19,11 @@ int bt_add_finding(bt_examination *exam, baton_finding_kind kind, const char *pa
                    const char *remedy, const char *format, ...) BT_PRINTF(7, 8);
 
 /* What was measured of the batch norm that this layer is or runs; NULL if nothing. */
-const bt_pooled *bt_measured_in(const bt_examination *exam, const baton_layer *layer);
+const bt_measured_norm *bt_measured_in(const bt_examination *exam, const baton_layer *layer);
 
 /* Visitors, whose context is the examination. The first fills in the diagnosis's norms, which the second needs. */
 baton_layer_visitor bt_measure_drift, bt_judge_layer;
 
-int bt_judge_statistics(bt_examination *exam, const char *path, const bt_pooled *measured);
+int bt_judge_statistics(bt_examination *exam, const char *path, const bt_measured_norm *measured);
 
 #endif

@@ -14,19 +14,20 @@
 /* The larger a batch, the closer its statistics are to the population's, by which later layers will be fed. */
 enum { LARGEST_BATCH = 256, SMALLEST_BATCH = 8, VALUES_A_BATCH = 1 << 18 };
 
-bt_pooled *bt_pooled_of(const bt_population *population, const baton_tensor *running_mean) {
+bt_measured_norm *bt_find_measured(const bt_population *population, const baton_tensor *running_mean) {
     for (int64_t i = 0; i < population->count; i++)
         if (population->norms[i].running_mean == running_mean) return &population->norms[i];
     return NULL;
 }
 
-static bt_pooled *add_norm(bt_population *population, const bt_norm *norm) {
-    if (bt_reserve(&population->norms, &population->capacity, population->count + 1, sizeof(bt_pooled))) return NULL;
+static bt_measured_norm *add_norm(bt_population *population, const bt_norm *norm) {
+    if (bt_reserve(&population->norms, &population->capacity, population->count + 1, sizeof(bt_measured_norm)))
+        return NULL;
     bt_moments *moments = bt_calloc(norm->running_mean->size, sizeof *moments);
     if (!moments) return NULL;
     population->norms[population->count] =
-        (bt_pooled){bt_tensor_retain(norm->running_mean), bt_tensor_retain(norm->running_var), bt_norm_eps(norm),
-                    .moments = moments};
+        (bt_measured_norm){bt_tensor_retain(norm->running_mean), bt_tensor_retain(norm->running_var), bt_norm_eps(norm),
+                           .moments = moments};
     return &population->norms[population->count++];
 }
 
@@ -41,7 +42,8 @@ void bt_population_free(bt_population *population) {
 }
 
 /* The mean and variance of a mixture: `share` of it has these moments, and the rest the stored statistics. */
-static bt_moments blend(const bt_pooled *norm, int64_t channel, bt_moments moments, double freedom, double share) {
+static bt_moments blend(const bt_measured_norm *norm, int64_t channel, bt_moments moments, double freedom,
+                        double share) {
     bt_moments fresh = {moments.mean, freedom > 0 ? moments.squares / freedom : 0};
     if (share == 1) return fresh; /* whatever is stored, even NaN */
     bt_moments old = {bt_floats(norm->running_mean)[channel], (1 - share) * bt_floats(norm->running_var)[channel]};
@@ -49,7 +51,7 @@ static bt_moments blend(const bt_pooled *norm, int64_t channel, bt_moments momen
     return bt_merge_moments(old, 1 - share, fresh, share);
 }
 
-static bool pool_batch(baton_tape *tape, const bt_norm *norm, bt_statistics *batch, void *context) {
+static bool add_batch(baton_tape *tape, const bt_norm *norm, bt_statistics *batch, void *context) {
     bt_population *population = context;
     if (batch->constant || !norm->running_mean || batch->count == 0) return true;
     /* Among many examples the prior has little say, and a batch of one would be normalized to next to nothing. */
@@ -58,18 +60,18 @@ static bool pool_batch(baton_tape *tape, const bt_norm *norm, bt_statistics *bat
     if (batch->count == 1 && population->share == 1)
         return bt_op_fail(tape, BATON_ERROR_SHAPE,
                           "one value a channel has no variance; give more examples, or recalibrate with a prior");
-    bt_pooled *pooled = bt_pooled_of(population, norm->running_mean);
-    if (!pooled && !(pooled = add_norm(population, norm))) return bt_op_abandon(tape);
+    bt_measured_norm *measured = bt_find_measured(population, norm->running_mean);
+    if (!measured && !(measured = add_norm(population, norm))) return bt_op_abandon(tape);
     for (int64_t c = 0; c < norm->running_mean->size; c++) {
-        bt_moments before = pooled->moments[c], now = batch->moments[c];
-        pooled->moments[c] = bt_merge_moments(before, pooled->values, now, batch->count);
+        bt_moments before = measured->moments[c], now = batch->moments[c];
+        measured->moments[c] = bt_merge_moments(before, measured->values, now, batch->count);
         /* Algorithm 2 leaves out the spread between batches. */
-        if (population->batch_average) pooled->moments[c].squares = before.squares + now.squares;
-        if (population->share < 1) batch->moments[c] = blend(pooled, c, now, batch->count - 1, population->share);
+        if (population->batch_average) measured->moments[c].squares = before.squares + now.squares;
+        if (population->share < 1) batch->moments[c] = blend(measured, c, now, batch->count - 1, population->share);
     }
-    pooled->values += batch->count;
-    pooled->batches++;
-    pooled->positions = batch->count / (double)population->batch_examples;
+    measured->values += batch->count;
+    measured->batches++;
+    measured->positions = batch->count / (double)population->batch_examples;
     if (population->share < 1) batch->count = 1, batch->constant = true;
     return true;
 }
@@ -77,7 +79,7 @@ static bool pool_batch(baton_tape *tape, const bt_norm *norm, bt_statistics *bat
 /* Each mean that values were centred on takes one degree of freedom: one in all, or one a batch. */
 static void finish(bt_population *population) {
     for (int64_t i = 0; i < population->count; i++) {
-        bt_pooled *norm = &population->norms[i];
+        bt_measured_norm *norm = &population->norms[i];
         double freedom = norm->values - (population->batch_average ? norm->batches : 1);
         for (int64_t c = 0; c < norm->running_mean->size; c++)
             norm->moments[c] = blend(norm, c, norm->moments[c], freedom, population->share);
@@ -109,12 +111,12 @@ static int64_t choose_batch_size(const baton_dataset *data, int64_t training_siz
 /* Also counts the examples that the pass will use. */
 static baton_loader *shuffled(const baton_layer *net, const baton_dataset *data,
                               const baton_recalibrate_options *options, int64_t *examples) {
-    baton_model_info notes = baton_layer_info(net);
-    baton_dataset *all = bt_data_like(&notes, data);
+    baton_model_info info = baton_layer_info(net);
+    baton_dataset *all = bt_data_like(&info, data);
     baton_dataset *part = baton_dataset_sample(all, options->examples ? options->examples : INT64_MAX, options->seed);
     baton_dataset_free(all);
     if (!part) return NULL;
-    int64_t size = choose_batch_size(part, notes.batch_size, options), count = baton_dataset_count(part);
+    int64_t size = choose_batch_size(part, info.batch_size, options), count = baton_dataset_count(part);
     *examples = options->batch_average ? count - count % size : count;
     baton_loader_options order = {.shuffle = true,
                                   .join_single = size > 1 && !options->batch_average,
@@ -146,7 +148,7 @@ int bt_measure_population(bt_population *population, baton_tape *tape, const bat
     if (!loader) return (int)baton_error_code();
     population->share = (double)population->examples / ((double)population->examples + options->prior);
     population->batch_average = options->batch_average;
-    tape->statistics_hook = (bt_statistics_hook){pool_batch, population};
+    tape->statistics_hook = (bt_statistics_hook){add_batch, population};
     baton_tape_set_team(tape, options->team); /* so the hook sees the moments of whole batches */
     const bt_team_setting settings[] = {{"number of examples", (double)population->examples},
                                         {"seed", (double)options->seed},

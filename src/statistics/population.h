@@ -13,10 +13,10 @@ typedef struct {
     double values, batches; /* so far: values a channel, and the batches that they came in */
     double positions;       /* values a channel in one example */
     bt_moments *moments;    /* [channels]. Once measured, `squares` is the variance: that of a count of 1 */
-} bt_pooled;
+} bt_measured_norm;
 
 typedef struct {
-    bt_pooled *norms; /* in the order in which they first ran */
+    bt_measured_norm *norms; /* in the order in which they first ran */
     int64_t count, capacity;
     int64_t examples, batch_examples; /* in all, and in the batch that is passing */
     double share;                     /* of the data, in the blend with the old statistics */
@@ -29,6 +29,6 @@ int bt_measure_population(bt_population *population, baton_tape *tape, const bat
 void bt_population_free(bt_population *population);
 
 /* NULL for a batch norm that was not measured. */
-bt_pooled *bt_pooled_of(const bt_population *population, const baton_tensor *running_mean);
+bt_measured_norm *bt_find_measured(const bt_population *population, const baton_tensor *running_mean);
 
 #endif

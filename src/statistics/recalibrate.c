@@ -9,7 +9,7 @@
 
 static int check_range(const char *path, baton_tensor *tensor, bool is_parameter, void *population) {
     (void)is_parameter;
-    const bt_pooled *norm = bt_pooled_of(population, tensor);
+    const bt_measured_norm *norm = bt_find_measured(population, tensor);
     for (int64_t c = 0; norm && c < tensor->size; c++)
         if (!isfinite((float)norm->moments[c].squares))
             return baton_fail(BATON_ERROR_NUMERIC,
@@ -18,7 +18,7 @@ static int check_range(const char *path, baton_tensor *tensor, bool is_parameter
     return 0;
 }
 
-static void store(const bt_pooled *norm) {
+static void store(const bt_measured_norm *norm) {
     for (int64_t c = 0; c < norm->running_mean->size; c++) {
         bt_floats(norm->running_mean)[c] = (float)norm->moments[c].mean;
         bt_floats(norm->running_var)[c] = (float)norm->moments[c].squares;

@@ -32,7 +32,7 @@ static void count_saturated(bt_saturation *curve, const baton_tape *tape, const 
 
 static bool use_measured(baton_tape *tape, const bt_norm *norm, bt_statistics *statistics, void *population) {
     (void)tape;
-    const bt_pooled *measured = bt_pooled_of(population, norm->running_mean);
+    const bt_measured_norm *measured = bt_find_measured(population, norm->running_mean);
     for (int64_t c = 0; measured && c < norm->running_mean->size; c++) statistics->moments[c] = measured->moments[c];
     return true;
 }

@@ -17,7 +17,7 @@ typedef struct {
     int64_t right, mended, broken;
     /* Without labels: mended − broken, as expected by the probabilities that the measured statistics give. */
     double expected_lead;
-    bool classifies;       /* there was a row of scores for each example, and labels or notes that say so */
+    bool classifies;       /* there was a row of scores for each example, and labels or info that say so */
     bool scored;           /* and there were labels */
     bt_saturation *curves; /* each sigmoid and tanh; to free, also after a failure */
     int64_t count, capacity;

@@ -11,7 +11,7 @@ static void assert_ticks(bt_plot_axis axis, double low, double high, const char 
     bt_scale scale = bt_scale_start(&axis);
     bt_scale_include(&scale, low);
     bt_scale_include(&scale, high);
-    bt_scale_finish(&scale, 0, true);
+    bt_scale_settle(&scale, 0, true);
     bt_text got = {0};
     for (int i = 0; i < scale.tick_count; i++)
         bt_text_printf(&got, "%s%s", i ? " " : "", bt_tick_label(&scale.ticks[i]));

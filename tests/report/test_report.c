@@ -128,17 +128,18 @@ static void a_comparison_names_each_run_and_explains_the_goal(void **state) {
 
 static void the_summary_gives_the_model_that_was_saved(void **state) {
     (void)state;
-    bt_run run = {.name = "a", .history = history, .keeps_best = true};
+    bt_run run = {.name = "a", .history = history, .keeps_best = true, .more = json_pack("{s:i}", "baseline", 7)};
     run.history.best = 0;
     bt_page page = bt_page_start("best", "Best");
     bt_page_runs(&page, &run, 1, -1);
     assert_ok(bt_save_report(&page, &run, 1));
     double loss = 0;
-    int step = 0;
-    assert_int_equal(
-        json_unpack(json_in("best/summary.json"), "{s:[{s:f, s:i}]}", "runs", "test_loss", &loss, "saved_step", &step),
-        0);
-    assert_true(loss == 1.5 && step == 10);
+    json_decref(run.more);
+    int step = 0, baseline = 0;
+    assert_int_equal(json_unpack(json_in("best/summary.json"), "{s:[{s:f, s:i, s:i}]}", "runs", "test_loss", &loss,
+                                 "baseline", &baseline, "saved_step", &step),
+                     0);
+    assert_true(loss == 1.5 && step == 10 && baseline == 7);
     assert_holds(text_in("best/report.html"), "50.00%");
 }
 

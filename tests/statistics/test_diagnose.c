@@ -162,13 +162,13 @@ static void a_small_drift_is_stale_if_it_costs_accuracy(void **state) {
 
     /* Without labels it goes by how sure the recalibrated model is of the answers that change: hardly, at first. */
     baton_dataset *unlabeled = keep_data(baton_dataset_from_floats(COUNT, BATON_SHAPE(1), inputs, NULL));
-    baton_model_info notes = baton_dataset_info(data);
-    assert_ok(baton_layer_set_info(net, &notes));
+    baton_model_info info = baton_dataset_info(data);
+    assert_ok(baton_layer_set_info(net, &info));
     diagnose(net, unlabeled, (baton_diagnose_options){0});
     assert_int_equal(diagnosis.count, 0);
     assert_ok(baton_tensor_write(baton_layer_tensor(net, "1.weight"), (float[]){-1e5F, 1e5F}));
     baton_layer *with_softmax = keep_layer(BATON_SEQUENTIAL(bt_layer_clone(net), baton_nn_softmax(-1)));
-    assert_ok(baton_layer_set_info(with_softmax, &notes));
+    assert_ok(baton_layer_set_info(with_softmax, &info));
     for (int i = 0; i < 2; i++) {
         diagnose(i ? with_softmax : net, unlabeled, (baton_diagnose_options){0});
         const char *points = MADE(strstr(first_of(BATON_STALE_STATISTICS).evidence, "gain "));

@@ -19,7 +19,7 @@ static baton_layer *two_norms(void) {
     return keep_layer(BATON_SEQUENTIAL(baton_nn_batchnorm1d(1, NULL), baton_nn_batchnorm1d(1, NULL)));
 }
 
-/* A set whose example i is i², which notes the order of reads. Read number `fail_at` fails, and `nan_at` is NaN. */
+/* A set whose example i is i², which info the order of reads. Read number `fail_at` fails, and `nan_at` is NaN. */
 typedef struct {
     int reads, fail_at, nan_at;
     double values[64];
@@ -71,9 +71,9 @@ static void pictures_are_pooled_over_their_pixels_and_scaled_by_the_notes(void *
     const uint8_t pixels[] = {0, 255, 51, 255, 102, 0, 153, 0}; /* [2, 1, 2, 2] */
     baton_dataset *data = keep_data(baton_dataset_from_pixels(2, BATON_SHAPE(2, 1, 2), pixels, NULL));
     baton_layer *net = keep_layer(baton_nn_batchnorm2d(2, NULL));
-    baton_model_info notes = baton_dataset_info(data);
-    notes.input_scaling = (baton_scaling){1, (double[]){0.5}, (double[]){0.1}};
-    assert_ok(baton_layer_set_info(net, &notes) || baton_recalibrate(net, data, NULL));
+    baton_model_info info = baton_dataset_info(data);
+    info.input_scaling = (baton_scaling){1, (double[]){0.5}, (double[]){0.1}};
+    assert_ok(baton_layer_set_info(net, &info) || baton_recalibrate(net, data, NULL));
     assert_values(baton_layer_tensor(net, "running_mean"), 1e-5, -2, 0);
     assert_values(baton_layer_tensor(net, "running_var"), 1e-4, 20.0 / 3, 100.0 / 3);
 }
