@@ -23,14 +23,6 @@ void *bt_use_c_locale(void) {
 
 void bt_restore_locale(void *callers) { uselocale(callers); }
 
-char *bt_write_utf8(char *to, int32_t code) {
-    static const int32_t marks[] = {0, 0xC0, 0xE0, 0xF0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *to++ = (char)(marks[more] | code >> 6 * more);
-    while (more--) *to++ = (char)(0x80 | (code >> 6 * more & 0x3F));
-    return to;
-}
-
 /* Whether there is room for `size` more bytes and a 0. */
 static bool make_room(bt_text *text, int64_t size) {
     if (!text->status) text->status = bt_reserve(&text->bytes, &text->capacity, text->size + size + 1, 1);

@@ -27,9 +27,6 @@ void bt_text_vprintf(bt_text *text, const char *format, va_list arguments) BT_PR
 int bt_text_save(bt_text *text, const char *path);
 void bt_text_free(bt_text *text);
 
-/* Writes a code point as 1 to 4 bytes, and returns their end. */
-char *bt_write_utf8(char *to, int32_t code);
-
 /* Switches this thread to the "C" locale, for strtod and the like. Returns the one to restore afterwards. */
 void *bt_use_c_locale(void);
 void bt_restore_locale(void *callers);

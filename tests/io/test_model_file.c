@@ -148,6 +148,19 @@ static void the_format_number_rises_only_where_it_must(void **state) {
     bt_contents_add_model(&contents, net);
     assert_ok(bt_contents_save(&contents, FILE_NAME));
     assert_format("2");
+
+    baton_encoding encoding = {.fill = 3.5};
+    baton_model_info table = {.columns = {1, (const char *[]){"age"}},
+                              .table = {.encodings = &encoding, .delimiter = ';'}};
+    assert_ok(baton_layer_set_info(net, &table) || baton_save(net, FILE_NAME));
+    assert_format("1");
+    encoding.marks_gaps = true;
+    assert_ok(baton_layer_set_info(net, &table) || baton_save(net, FILE_NAME));
+    assert_format("2");
+    baton_layer *loaded = MADE(baton_load(FILE_NAME));
+    baton_table_info got = baton_layer_info(loaded).table;
+    assert_true(got.delimiter == ';' && got.encodings[0].marks_gaps && got.encodings[0].fill == 3.5);
+    baton_layer_free(loaded);
     baton_layer_free(net);
 }
 

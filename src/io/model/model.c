@@ -2,12 +2,13 @@
 #include "io/model/model.h"
 
 #include "base/error.h"
-#include "base/numbers.h"
 #include "io/file.h"
 #include "io/model/description.h"
+#include "io/model/info_json.h"
 #include "io/model/other_formats.h"
 #include "io/model/state_dict.h"
 #include "io/model/stored_types.h"
+#include "nn/info.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,23 +27,15 @@ static void add_json(bt_contents *contents, const char *key, json_t *value) {
     free(text);
 }
 
-/* Any later key changes how a network's input or output is to be read. */
-static bool fits_format_1(const json_t *info) {
-    static const char *const keys[] = {"input",      "pixels",  "input_scaling",  "columns",   "classes",
-                                       "regression", "targets", "target_scaling", "batch_size"};
-    size_t known = 0;
-    for (int64_t i = 0; i < BT_COUNT(keys); i++) known += json_object_get(info, keys[i]) != NULL;
-    return known == json_object_size(info);
-}
-
 void bt_contents_add_model(bt_contents *contents, const baton_layer *net) {
+    const baton_model_info *info = net->info;
+    bool needs_format_2 = contents->needs_format_2 || (info && bt_has_categories_or_gaps(info));
     if (!contents->status) contents->status = baton_each_tensor(net, add_tensor, contents);
-    if (contents->status) return;
-    json_t *info = net->info ? bt_write_info(net->info) : NULL;
-    if (net->info && !info) contents->status = (int)baton_error_code();
-    bt_contents_add_metadata(contents, "baton.format", contents->needs_format_2 || !fits_format_1(info) ? "2" : "1");
+    bt_contents_add_metadata(contents, "baton.format", needs_format_2 ? "2" : "1");
     if (!contents->status && !bt_find_custom(net)) add_json(contents, "baton.model", bt_describe(net));
-    if (info) add_json(contents, "baton.info", info);
+    if (!contents->status && info) add_json(contents, "baton.info", bt_write_info(info));
+    if (!contents->status && info && bt_has_table_info(info))
+        add_json(contents, "baton.table", bt_write_table_info(info));
 }
 
 int baton_save(const baton_layer *net, const char *path) {
@@ -94,14 +87,28 @@ static baton_layer *read_layers(const bt_safetensors *file, const char *text) {
     return net;
 }
 
-int bt_read_file_info(const bt_safetensors *file, baton_layer *net) {
-    const char *text = bt_safetensors_metadata(file, "baton.info");
+/* Has `read` take the JSON under `key`, if there is any. */
+static int read_json(const bt_safetensors *file, const char *key, int (*read)(json_t *, baton_layer *),
+                     baton_layer *net) {
+    const char *text = bt_safetensors_metadata(file, key);
     if (!text) return 0;
-    json_t *info = bt_json_parse(text, (int64_t)strlen(text));
-    bool failed = !info || bt_read_info(info, net);
-    json_decref(info);
+    json_t *value = bt_json_parse(text, (int64_t)strlen(text));
+    bool failed = !value || read(value, net);
+    json_decref(value);
     if (failed && baton_error_code() != BATON_ERROR_MEMORY) baton_fail(BATON_ERROR_FORMAT, "%s", baton_error());
-    return failed ? bt_error_prefix("baton.info") : 0;
+    return failed ? bt_error_prefix("%s", key) : 0;
+}
+
+/* The info comes in two parts, so a stand-in holds it until it is whole. */
+int bt_read_file_info(const bt_safetensors *file, baton_layer *net) {
+    if (!bt_safetensors_metadata(file, "baton.info")) return 0;
+    baton_layer *stand_in = baton_nn_identity();
+    if (!stand_in) return BATON_ERROR_MEMORY;
+    int status = read_json(file, "baton.info", bt_read_info, stand_in);
+    if (!status) status = read_json(file, "baton.table", bt_read_table_info, stand_in);
+    if (!status) status = baton_layer_set_info(net, stand_in->info);
+    baton_layer_free(stand_in);
+    return status;
 }
 
 baton_layer *bt_read_model(const bt_safetensors *file) {

@@ -12,7 +12,7 @@
 
 #include <baton/io.h>
 
-/* The tensors, and the metadata "baton.format", "baton.model" and "baton.info". */
+/* The tensors, and the metadata that docs/model-file.md lists. */
 void bt_contents_add_model(bt_contents *contents, const baton_layer *net);
 
 /* Refuses a "baton.format" that this version does not know. A file without one passes. */
