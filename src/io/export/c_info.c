@@ -1,77 +1,114 @@
-/* A network's names and scaling in an exported C file. */
+/* A model's scaling and names in an exported C file. */
 #include "io/export/c_source.h"
 
+#include <float.h>
 #include <inttypes.h>
-
-void bt_c_write_escaped(bt_text *to, const char *text) {
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        if (*at == '"' || *at == '\\' || *at == '?') bt_text_printf(to, "\\%c", *at); /* ?? starts a trigraph */
-        else if (*at < ' ' || *at > '~' || *at == '*') bt_text_printf(to, "\\%03o", *at);
-        else bt_text_append(to, at, 1);
-}
+#include <math.h>
 
 static void write_names(bt_c_files *f, const char *what, const char *macro, baton_names list) {
     if (!list.count) return;
-    bt_text_printf(&f->header, "\n#define %s_%s_COUNT %" PRId64 "\n", f->macro_prefix, macro, list.count);
-    bt_text_printf(&f->header, "extern const char *const %s_%s_names[%" PRId64 "]; /* UTF-8 */\n", f->prefix, what,
-                   list.count);
-    bt_text_printf(&f->source, "\nconst char *const %s_%s_names[%" PRId64 "] = {\n", f->prefix, what, list.count);
-    for (int64_t i = 0; i < list.count; i++) {
-        bt_text_add(&f->source, "    \"");
-        bt_c_write_escaped(&f->source, list.names[i]);
-        bt_text_add(&f->source, "\",\n");
+    bt_c_printf(f, &f->header, "\n#define @_%s_COUNT %" PRId64 "\n", macro, list.count);
+    bt_c_printf(f, &f->header, "extern const char *const $_%s_names[%" PRId64 "]; /* UTF-8 */\n", what, list.count);
+    bt_c_printf(f, &f->tables, "\nconst char *const $_%s_names[%" PRId64 "] = {\n", what, list.count);
+    f->needs.flash_bytes += bt_c_write_strings(&f->tables, list);
+    bt_text_add(&f->tables, "};\n");
+}
+
+/* The stored numbers in full, for the caller. Programs rely on their type, and no exported code reads them. */
+static void write_stored(bt_c_files *f, const char *side, const char *what, const double *values, int64_t count) {
+    bt_c_printf(f, &f->header, "extern const double $_%s_%s[%" PRId64 "]; /* for reference only */\n", side, what,
+                count);
+    bt_c_printf(f, &f->tables, "\nconst double $_%s_%s[%" PRId64 "] = {", side, what, count);
+    for (int64_t i = 0; i < count; i++) bt_text_printf(&f->tables, "%s%.17g,", i % 4 ? " " : "\n    ", values[i]);
+    bt_text_add(&f->tables, "\n};\n");
+    f->needs.flash_bytes += count * (int64_t)sizeof(double);
+}
+
+/* Defines SIDE_scaling in floats, for raw values that are `range` times as large. Returns how many of the `size` values
+ * share an entry. */
+static int64_t write_scaling(bt_c_files *f, const char *side, baton_scaling scaling, double range, int64_t size) {
+    if (size % scaling.count) {
+        baton_fail(BATON_ERROR_SHAPE,
+                   "the stored %s scaling has %" PRId64 " entries, which do not fit %" PRId64 " values", side,
+                   scaling.count, size);
+        bt_c_fail(f);
     }
-    bt_text_add(&f->source, "};\n");
+    write_stored(f, side, "mean", scaling.mean, scaling.count);
+    write_stored(f, side, "deviation", scaling.deviation, scaling.count);
+    f->routines[BT_C_SCALING] = true;
+    bt_text_printf(&f->tables, "\nstatic const scaling %s_scaling[%" PRId64 "] = {\n", side, scaling.count);
+    for (int64_t i = 0; i < scaling.count; i++) {
+        double mean = range * scaling.mean[i], deviation = range * scaling.deviation[i];
+        if (fabs(mean) > FLT_MAX || fabs(deviation) > FLT_MAX || fabs(deviation) < FLT_MIN) {
+            baton_fail(BATON_ERROR_NUMERIC, "entry %" PRId64 " of the stored %s scaling is past float's range", i,
+                       side);
+            bt_c_fail(f);
+            break;
+        }
+        const float parts[] = {(float)mean, (float)(mean - (float)mean), (float)deviation};
+        for (int k = 0; k < 3; k++) {
+            bt_text_add(&f->tables, k ? ", " : "    {");
+            bt_c_write_float(&f->tables, parts[k]);
+        }
+        bt_text_add(&f->tables, "},\n");
+        f->needs.flash_bytes += (int64_t)sizeof parts;
+    }
+    bt_text_add(&f->tables, "};\n");
+    return size / scaling.count;
 }
 
-static void write_reals(bt_c_files *f, const char *side, const char *what, const double *values, int64_t count) {
-    bt_text_printf(&f->header, "extern const double %s_%s_%s[%" PRId64 "];\n", f->prefix, side, what, count);
-    bt_text_printf(&f->source, "\nconst double %s_%s_%s[%" PRId64 "] = {", f->prefix, side, what, count);
-    for (int64_t i = 0; i < count; i++) bt_text_printf(&f->source, "%s%.17g,", i % 4 ? " " : "\n    ", values[i]);
-    bt_text_add(&f->source, "\n};\n");
+static void write_input_scaling(bt_c_files *f) {
+    baton_scaling scaling = f->info.input_scaling;
+    baton_scaling none = {.count = 1, .mean = (double[]){0}, .deviation = (double[]){1}};
+    int64_t size = bt_shape_size(f->input), channels = bt_c_pixel_channels(f);
+    bt_c_printf(
+        f, &f->header,
+        "\n/* From a raw example in row-major order to the network's input: (raw%s - mean) / deviation, by channel\n"
+        " * or column. */\n"
+        "void $_scale_input(const float *from, float *to);\n",
+        f->info.pixels ? " / 255" : "");
+    int64_t run = write_scaling(f, "input", scaling.count ? scaling : none, f->info.pixels ? 255 : 1, size);
+    bt_c_printf(f, &f->functions,
+                "\n/* Input i, from its raw value. */\n"
+                "static float scaled(long i, float raw) {\n"
+                "    const scaling *s = &input_scaling[i / %" PRId64 "];\n"
+                "    return (raw - s->mean - s->mean_rest) / s->deviation;\n"
+                "}\n"
+                "\nvoid $_scale_input(const float *from, float *to) {\n"
+                "    for (long i = 0; i < @_INPUT_SIZE; i++) to[i] = scaled(i, from[i]);\n"
+                "}\n",
+                run);
+    if (!f->info.pixels) return;
+    bt_c_printf(f, &f->functions,
+                "\n/* From [height, width, channels] to the network's [channels, height, width]. */\n"
+                "static void scale_pixels(const uint8_t *pixels, float *to) {\n"
+                "    const long channels = %" PRId64 ", plane = %" PRId64 ";\n"
+                "    for (long c = 0; c < channels; c++)\n"
+                "        for (long i = 0; i < plane; i++) to[c * plane + i] = scaled(c * plane + i, pixels[i * "
+                "channels + c]);\n"
+                "}\n",
+                channels, size / channels);
 }
 
-/* Defines the two arrays and a function, up to its formula, that sees `mean` and `deviation`. */
-static void begin_scaling(bt_c_files *f, const char *side, const char *function, baton_scaling scaling, int64_t size) {
-    if (size % scaling.count)
-        f->source.status = baton_fail(
-            BATON_ERROR_SHAPE, "the stored %s scaling has %" PRId64 " entries, which do not fit %" PRId64 " values",
-            side, scaling.count, size);
-    write_reals(f, side, "mean", scaling.mean, scaling.count);
-    write_reals(f, side, "deviation", scaling.deviation, scaling.count);
-    bt_text_printf(&f->header, "void %s_%s(const float *from, float *to);\n", f->prefix, function);
-    bt_text_printf(&f->source,
-                   "\nvoid %s_%s(const float *from, float *to) {\n"
-                   "    for (long i = 0; i < %" PRId64 "; i++) {\n"
-                   "        long entry = i / %" PRId64 ";\n"
-                   "        double mean = %s_%s_mean[entry], deviation = %s_%s_deviation[entry];\n",
-                   f->prefix, function, size, size / scaling.count, f->prefix, side, f->prefix, side);
+static void write_target_scaling(bt_c_files *f) {
+    bt_c_printf(f, &f->header,
+                "\n/* From the network's output to the targets' own units: output * deviation + mean. */\n"
+                "void $_unscale_output(const float *from, float *to);\n");
+    int64_t run = write_scaling(f, "target", f->info.target_scaling, 1, bt_shape_size(f->output));
+    bt_c_printf(f, &f->functions,
+                "\nvoid $_unscale_output(const float *from, float *to) {\n"
+                "    for (long i = 0; i < @_OUTPUT_SIZE; i++) {\n"
+                "        const scaling *s = &target_scaling[i / %" PRId64 "];\n"
+                "        to[i] = from[i] * s->deviation + s->mean_rest + s->mean;\n"
+                "    }\n"
+                "}\n",
+                run);
 }
 
-static void write_input_scaling(bt_c_files *f, const baton_model_info *info, int64_t size) {
-    static const double zero = 0, one = 1;
-    const char *division = info->pixels ? " / 255" : "";
-    bt_text_printf(
-        &f->header,
-        "\n/* From a raw example to the network's input: (raw%s - mean) / deviation, by channel or column. */\n",
-        division);
-    begin_scaling(f, "input", "scale_input",
-                  info->input_scaling.count ? info->input_scaling : (baton_scaling){1, &zero, &one}, size);
-    bt_text_printf(&f->source, "        to[i] = (float)(((double)from[i]%s - mean) / deviation);\n    }\n}\n",
-                   division);
-}
-
-static void write_target_scaling(bt_c_files *f, baton_scaling scaling, int64_t size) {
-    bt_text_add(&f->header,
-                "\n/* From the network's output to the targets' own units: output * deviation + mean. */\n");
-    begin_scaling(f, "target", "unscale_output", scaling, size);
-    bt_text_add(&f->source, "        to[i] = (float)((double)from[i] * deviation + mean);\n    }\n}\n");
-}
-
-void bt_c_write_notes(bt_c_files *files, const baton_model_info *info, int64_t input_size, int64_t output_size) {
-    if (info->pixels || info->input_scaling.count) write_input_scaling(files, info, input_size);
-    if (info->target_scaling.count) write_target_scaling(files, info->target_scaling, output_size);
-    write_names(files, "column", "COLUMN", info->columns);
-    write_names(files, "class", "CLASS", info->classes);
-    write_names(files, "target", "TARGET", info->targets);
+void bt_c_write_info(bt_c_files *files) {
+    if (files->info.pixels || files->info.input_scaling.count) write_input_scaling(files);
+    if (files->info.target_scaling.count) write_target_scaling(files);
+    write_names(files, "column", "COLUMN", files->info.columns);
+    write_names(files, "class", "CLASS", files->info.classes);
+    write_names(files, "target", "TARGET", files->info.targets);
 }

@@ -1,219 +1,328 @@
-/* Each built-in layer as C statements. */
-#include "io/export/c_source.h"
+#include "io/export/c_layers.h"
 
 #include "base/numbers.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* One layer being written, from the array x to the array y. */
-typedef struct {
-    bt_c_code *code;
-    const baton_layer *layer;
-    const bt_settings *settings;
-    baton_shape in, out;
-    const char *x, *y;
-} writer;
+/* A plain float sum of up to this many terms keeps five digits, whatever they are. */
+enum { LONGEST_PLAIN_SUM = 256 };
 
 /* ---- Calls and their arguments ---- */
 
-static void add_numbers(bt_text *to, const int64_t *numbers, int64_t count, bool first) {
-    for (int64_t i = 0; i < count; i++) bt_text_printf(to, "%s%" PRId64, first && !i ? "" : ", ", numbers[i]);
-}
-#define NUMBERS(...) (int64_t[]){__VA_ARGS__}, BT_COUNT(((int64_t[]){__VA_ARGS__}))
-
-static void begin_call(const writer *w, bt_c_routine routine, const char *name, const char *x) {
-    w->code->routines |= 1U << routine;
-    bt_text_printf(&w->code->body, "    %s(%s, %s", name, x, w->y);
+static void begin_call(const bt_c_call *call, bt_c_routine routine, const char *name) {
+    call->files->routines[routine] = true;
+    bt_text_printf(call->body, "%s%s(%s, %s", call->indent, name, call->x, call->y);
 }
 
-static void pass_numbers(const writer *w, const int64_t *numbers, int64_t count) {
-    add_numbers(&w->code->body, numbers, count, false);
-}
-static void end_call(const writer *w) { bt_text_add(&w->code->body, ");\n"); }
+static void end_call(const bt_c_call *call) { bt_text_add(call->body, ");\n"); }
+static void pass_number(const bt_c_call *call, int64_t number) { bt_text_printf(call->body, ", %" PRId64, number); }
+static void pass_name(const bt_c_call *call, const char *name) { bt_text_printf(call->body, ", %s", name); }
 
-/* Nine digits give back the same float. */
-static void add_float(bt_text *to, float value) {
-    bt_text_printf(to, value == truncf(value) && fabsf(value) < 1e9F ? "%.1ff" : "%.9gf", value);
+/* Passes a constant array, and defines it up to its first element. */
+static bt_text *begin_constant(const bt_c_call *call, const char *name, const baton_tensor *tensor,
+                               const char *remark) {
+    bt_text *to = &call->files->weights;
+    bt_text_printf(call->body, ", %s_%" PRId64, name, call->serial);
+    bt_text_printf(to, "\nstatic const float %s_%" PRId64 "[%" PRId64 "] = { /* %s%s */", name, call->serial,
+                   tensor->size, BT_SHAPE_TEXT(tensor->shape), remark);
+    call->files->needs.flash_bytes += tensor->size * (int64_t)sizeof(float);
+    return to;
 }
 
-/* Defines a constant with the tensor's values, and passes it. */
-static void pass_tensor(const writer *w, const char *name, const baton_tensor *tensor) {
-    bt_text *constants = &w->code->constants;
+static void pass_tensor(const bt_c_call *call, const char *name, const baton_tensor *tensor) {
     if (!tensor) {
-        bt_text_add(&w->code->body, ", NULL");
+        pass_name(call, "NULL");
         return;
     }
-    bt_text_printf(&w->code->body, ", %s_%" PRId64, name, w->code->serial);
-    bt_text_printf(constants, "\nstatic const float %s_%" PRId64 "[%" PRId64 "] = { /* %s */", name, w->code->serial,
-                   tensor->size, BT_SHAPE_TEXT(tensor->shape));
-    for (int64_t i = 0; i < tensor->size; i++) {
-        bt_text_add(constants, i % 6 ? " " : "\n    ");
-        add_float(constants, bt_floats(tensor)[i]);
-        bt_text_add(constants, ",");
+    bt_text *to = begin_constant(call, name, tensor, "");
+    for (int64_t i = 0; i < tensor->size; i++) bt_c_write_element(to, i, bt_floats(tensor)[i]);
+    bt_text_add(to, "\n};\n");
+}
+
+static const baton_tensor *own(const bt_c_call *call, const char *name) {
+    return bt_layer_own_tensor(call->traced.layer, name);
+}
+
+static void pass_own(const bt_c_call *call, const char *name) { pass_tensor(call, name, own(call, name)); }
+
+/* Each group's [outputs, inputs] goes in the order that the routine `linear` reads: [block][input][output]. */
+static void pass_weight_in_blocks(const bt_c_call *call, int64_t groups) {
+    const baton_tensor *weight = own(call, "weight");
+    int64_t outputs = weight->shape.dims[0], inputs = weight->size / outputs, per_group = outputs / groups;
+    bt_text *to = begin_constant(call, "weight", weight, ", in blocks: see linear");
+    int64_t written = 0;
+    for (int64_t first = 0; first < outputs;) {
+        int64_t end = first + bt_c_block_width(per_group - first % per_group);
+        for (int64_t i = 0; i < inputs; i++)
+            for (int64_t o = first; o < end; o++) bt_c_write_element(to, written++, bt_floats(weight)[o * inputs + i]);
+        first = end;
     }
-    bt_text_add(constants, "\n};\n");
+    bt_text_add(to, "\n};\n");
 }
 
-static void pass_own(const writer *w, const char *name) { pass_tensor(w, name, bt_layer_own_tensor(w->layer, name)); }
+/* ---- Shapes and windows ---- */
 
-static void end_with_parameters(const writer *w) {
-    pass_own(w, "weight");
-    pass_own(w, "bias");
-    end_call(w);
+static int64_t product(const bt_c_call *call, int from, int to) { return bt_shape_product(&call->traced.in, from, to); }
+
+/* Of [1, C, H, W]; a signal [1, C, L] is one row. */
+static int64_t height_of(baton_shape map) { return bt_shape_product(&map, 2, map.rank - 1); }
+static int64_t width_of(baton_shape map) { return map.dims[map.rank - 1]; }
+
+static void write_axis(bt_text *to, const bt_window_axis *a) {
+    bt_text_printf(to, ", {%" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 "}", a->size,
+                   a->out, a->kernel, a->stride, a->padding, a->dilation);
 }
 
-static void pass_window(const writer *w, bt_window window) {
-    bt_window_axis axes[2];
-    bt_place_window(&window, w->in, &axes[0], &axes[1]);
-    w->code->routines |= 1U << BT_C_WINDOW;
-    for (int i = 0; i < 2; i++) {
-        const char *name = i ? "width" : "height";
-        const bt_window_axis *a = &axes[i];
-        bt_text_printf(&w->code->body, ", &%s_%" PRId64, name, w->code->serial);
-        bt_text_printf(&w->code->constants, "%sstatic const axis %s_%" PRId64 " = {", i ? "" : "\n", name,
-                       w->code->serial);
-        add_numbers(&w->code->constants, NUMBERS(a->size, a->out, a->kernel, a->stride, a->padding, a->dilation), true);
-        bt_text_add(&w->code->constants, "};\n");
+/* Passes the window and its position. Adaptive pooling has no `window`. */
+static void pass_window(const bt_c_call *call, const bt_window *window) {
+    baton_shape in = call->traced.in, out = call->traced.out;
+    bt_window_axis height = {.size = height_of(in), .out = height_of(out)};
+    bt_window_axis width = {.size = width_of(in), .out = width_of(out)};
+    if (window) bt_place_window(window, in, &height, &width);
+    bt_text *to = &call->files->tables;
+    bt_text_printf(to, "\nstatic const window window_%" PRId64 " = {%" PRId64, call->serial, in.dims[1]);
+    write_axis(to, &height);
+    write_axis(to, &width);
+    bt_text_add(to, "};\n");
+    bt_text_printf(call->body, ", &window_%" PRId64 ", row, column", call->serial);
+}
+
+static bool is_depthwise(const bt_traced_layer *conv) {
+    int64_t groups = conv->layer->settings.conv.groups;
+    return groups == conv->in.dims[1] && groups == conv->out.dims[1];
+}
+
+/* ---- Layers with weights ---- */
+
+static void count_multiply_adds(const bt_c_call *call) {
+    const baton_tensor *weight = own(call, "weight");
+    call->files->needs.multiply_adds += bt_shape_size(call->traced.out) * (weight->size / weight->shape.dims[0]);
+}
+
+static void write_linear(const bt_c_call *call) {
+    int64_t inputs = width_of(call->traced.in), outputs = width_of(call->traced.out);
+    int64_t rows = product(call, 0, call->traced.in.rank - 1);
+    if (rows == 1) begin_call(call, BT_C_LINEAR, "linear");
+    else {
+        call->files->routines[BT_C_LINEAR] = true;
+        bt_text_printf(call->body, "%sfor (long i = 0; i < %" PRId64 "; i++) ", call->indent, rows);
+        bt_text_printf(call->body, "linear(%s + i * %" PRId64 ", %s + i * %" PRId64, call->x, inputs, call->y, outputs);
     }
+    pass_number(call, inputs);
+    pass_number(call, outputs);
+    pass_weight_in_blocks(call, 1);
+    pass_own(call, "bias");
+    end_call(call);
+    count_multiply_adds(call);
 }
 
-static int64_t product(const writer *w, int from, int to) { return bt_shape_product(&w->in, from, to); }
-
-/* ---- The layers ---- */
-
-static void write_linear(const writer *w) {
-    begin_call(w, BT_C_LINEAR, "linear", w->x);
-    pass_numbers(
-        w, NUMBERS(product(w, 0, w->in.rank - 1), w->settings->linear.in_features, w->settings->linear.out_features));
-    end_with_parameters(w);
+static void write_conv(const bt_c_call *call) {
+    const bt_settings *settings = &call->traced.layer->settings;
+    bt_window window = bt_window_of_conv(settings);
+    if (is_depthwise(&call->traced)) {
+        begin_call(call, BT_C_DEPTHWISE_AT, "depthwise_at");
+        pass_window(call, &window);
+        pass_own(call, "weight");
+    } else {
+        begin_call(call, BT_C_CONV_AT, "conv_at");
+        pass_window(call, &window);
+        pass_name(call, call->scratch);
+        pass_number(call, settings->conv.groups);
+        pass_number(call, settings->conv.out_channels);
+        pass_weight_in_blocks(call, settings->conv.groups);
+    }
+    pass_own(call, "bias");
+    end_call(call);
+    count_multiply_adds(call);
 }
 
-static void write_conv(const writer *w) {
-    begin_call(w, BT_C_CONV, "conv", w->x);
-    pass_window(w, bt_window_of_conv(w->settings));
-    pass_numbers(w, NUMBERS(w->in.dims[1], w->out.dims[1], w->settings->conv.groups));
-    end_with_parameters(w);
+/* The inputs under the window. */
+static int64_t patch_size(const bt_traced_layer *conv) {
+    bt_window window = bt_window_of_conv(&conv->layer->settings);
+    return is_depthwise(conv) ? 0 : conv->in.dims[1] * window.kernel[0] * window.kernel[1];
 }
 
-static void write_pool(const writer *w) {
-    begin_call(w, BT_C_POOL, "pool", w->x);
-    pass_window(w, bt_window_of_pool(w->settings));
-    pass_numbers(w, NUMBERS(w->in.dims[1], w->layer->kind == &bt_avgpool2d_kind));
-    end_call(w);
+/* ---- Pooling ---- */
+
+static void write_max_pool(const bt_c_call *call) {
+    bt_window window = bt_window_of_pool(&call->traced.layer->settings);
+    begin_call(call, BT_C_MAX_POOL_AT, "max_pool_at");
+    pass_window(call, &window);
+    end_call(call);
 }
 
-static void write_adaptive_pool(const writer *w) {
-    int last = w->in.rank - 1;
-    begin_call(w, BT_C_ADAPTIVE_POOL, "adaptive_pool", w->x);
-    pass_numbers(w, NUMBERS(w->in.dims[1], product(w, 2, last), w->in.dims[last], bt_shape_product(&w->out, 2, last),
-                            w->out.dims[last]));
-    end_call(w);
+static void write_mean_pool(const bt_c_call *call, const bt_window *window) {
+    begin_call(call, BT_C_MEAN_POOL_AT, "mean_pool_at");
+    pass_window(call, window);
+    pass_name(call, call->scratch);
+    end_call(call);
 }
 
-static void write_batchnorm(const writer *w) {
-    baton_tensor *scale = baton_tensor_zeros(BATON_SHAPE(w->in.dims[1]));
-    if (!scale) w->code->body.status = BATON_ERROR_MEMORY;
+static void write_average_pool(const bt_c_call *call) {
+    bt_window window = bt_window_of_pool(&call->traced.layer->settings);
+    write_mean_pool(call, &window);
+}
+
+static void write_adaptive_pool(const bt_c_call *call) { write_mean_pool(call, NULL); }
+
+/* A long sum keeps its rounding error beside it. */
+static int64_t average_pool_scratch(const bt_traced_layer *pool) {
+    bt_window window = bt_window_of_pool(&pool->layer->settings);
+    return window.kernel[0] * window.kernel[1] > LONGEST_PLAIN_SUM ? bt_shape_size(pool->out) : 0;
+}
+
+static int64_t adaptive_pool_scratch(const bt_traced_layer *pool) {
+    int64_t area =
+        bt_divide_up(height_of(pool->in), height_of(pool->out)) * bt_divide_up(width_of(pool->in), width_of(pool->out));
+    return area > LONGEST_PLAIN_SUM ? bt_shape_size(pool->out) : 0;
+}
+
+/* ---- Normalization ---- */
+
+/* γ / √(running_var + ε) for each channel, to free. */
+static baton_tensor *batchnorm_scale(const baton_layer *norm) {
+    baton_tensor *scale = baton_tensor_zeros(BATON_SHAPE(norm->settings.norm.channels));
     for (int64_t c = 0; scale && c < scale->size; c++) {
-        bt_floats(scale)[c] = (float)bt_batchnorm_scale(w->layer, c);
-        if (!isfinite(bt_floats(scale)[c]) && !w->code->body.status) {
-            baton_fail(BATON_ERROR_NUMERIC, "the scale of channel %" PRId64 " is past float's range", c);
-            w->code->body.status = bt_fail_at_layer(w->layer);
-        }
+        bt_floats(scale)[c] = (float)bt_batchnorm_scale(norm, c);
+        if (isfinite(bt_floats(scale)[c])) continue;
+        baton_tensor_free(scale);
+        baton_fail(BATON_ERROR_NUMERIC, "the scale of channel %" PRId64 " is past float's range", c);
+        bt_fail_at_layer(norm);
+        return NULL;
     }
-    begin_call(w, BT_C_AFFINE, "affine", w->x);
-    pass_numbers(w, NUMBERS(1, w->in.dims[1], product(w, 2, w->in.rank)));
-    pass_own(w, "running_mean");
-    pass_tensor(w, "scale", scale);
-    pass_own(w, "bias");
-    end_call(w);
+    return scale;
+}
+
+/* Begins a call that works channel by channel, where the channels are the axes from `first` up to `end`. */
+static void begin_affine(const bt_c_call *call, int first, int end) {
+    begin_call(call, BT_C_AFFINE, "affine");
+    pass_number(call, product(call, 0, first));
+    pass_number(call, product(call, first, end));
+    pass_number(call, product(call, end, call->traced.in.rank));
+}
+
+/* The mean is taken off before the scale applies, which keeps the digits that folding would lose. */
+static void write_batchnorm(const bt_c_call *call) {
+    baton_tensor *scale = batchnorm_scale(call->traced.layer);
+    if (!scale) bt_c_fail(call->files);
+    begin_affine(call, 1, 2);
+    pass_own(call, "running_mean");
+    pass_tensor(call, "scale", scale);
+    pass_own(call, "bias");
+    end_call(call);
     baton_tensor_free(scale);
 }
 
 /* Normalizes `runs` equal parts, then applies gamma and beta along the axes from `first` up to `end`. */
-static void write_norm(const writer *w, int64_t runs, int first, int end) {
-    begin_call(w, BT_C_NORMALIZE, "normalize", w->x);
-    pass_numbers(w, NUMBERS(runs, product(w, 0, w->in.rank) / runs));
-    bt_text_printf(&w->code->body, ", %.9g", w->settings->norm.eps);
-    end_call(w);
-    if (!w->settings->norm.affine) return;
-    begin_call(w, BT_C_AFFINE, "affine", w->y);
-    pass_numbers(w, NUMBERS(product(w, 0, first), product(w, first, end), product(w, end, w->in.rank)));
-    pass_tensor(w, "mean", NULL);
-    end_with_parameters(w);
+static void write_norm(const bt_c_call *call, int64_t runs, int first, int end) {
+    const bt_settings *settings = &call->traced.layer->settings;
+    begin_call(call, BT_C_NORMALIZE, "normalize");
+    pass_number(call, runs);
+    pass_number(call, bt_shape_size(call->traced.in) / runs);
+    bt_text_add(call->body, ", ");
+    bt_c_write_float(call->body, (float)sqrt(settings->norm.eps));
+    end_call(call);
+    if (!settings->norm.affine) return;
+
+    bt_c_call in_place = *call;
+    in_place.x = call->y;
+    begin_affine(&in_place, first, end);
+    pass_name(call, "NULL");
+    pass_own(call, "weight");
+    pass_own(call, "bias");
+    end_call(call);
 }
 
-static void write_groupnorm(const writer *w) { write_norm(w, w->settings->norm.groups, 1, 2); }
+static void write_groupnorm(const bt_c_call *call) { write_norm(call, call->traced.layer->settings.norm.groups, 1, 2); }
 
-static void write_layernorm(const writer *w) {
-    int first = w->in.rank - w->settings->norm.normalized.rank;
-    write_norm(w, product(w, 0, first), first, w->in.rank);
+static void write_layernorm(const bt_c_call *call) {
+    int rank = call->traced.in.rank, first = rank - call->traced.layer->settings.norm.normalized.rank;
+    write_norm(call, product(call, 0, first), first, rank);
 }
 
-static void write_softmax(const writer *w) {
-    int axis = (int)bt_axis_from_start(w->settings->axes.first, w->in.rank);
-    begin_call(w, BT_C_SOFTMAX, "softmax", w->x);
-    pass_numbers(w, NUMBERS(product(w, 0, axis), w->in.dims[axis], product(w, axis + 1, w->in.rank),
-                            w->layer->kind->is.log_softmax));
-    end_call(w);
+/* ---- The rest ---- */
+
+static void write_softmax(const bt_c_call *call) {
+    const baton_layer *layer = call->traced.layer;
+    int rank = call->traced.in.rank, axis = (int)bt_axis_from_start(layer->settings.axes.first, rank);
+    begin_call(call, BT_C_SOFTMAX, "softmax");
+    pass_number(call, product(call, 0, axis));
+    pass_number(call, call->traced.in.dims[axis]);
+    pass_number(call, product(call, axis + 1, rank));
+    pass_number(call, layer->kind->is.log_softmax);
+    end_call(call);
 }
 
 /* In `formula`, X stands for an element and P for the layer's parameter. */
-static void write_formula(const writer *w, const char *formula) {
-    bt_text *body = &w->code->body;
-    bt_text_printf(body, "    for (long i = 0; i < %" PRId64 "; i++) %s[i] = ", product(w, 0, w->in.rank), w->y);
+static void write_formula(const bt_c_call *call, const char *formula) {
+    bt_text *body = call->body;
+    bt_text_printf(body, "%sfor (long i = 0; i < %" PRId64 "; i++) %s[i] = ", call->indent,
+                   bt_shape_size(call->traced.in), call->y);
     for (; *formula; formula++)
-        if (*formula == 'X') bt_text_printf(body, "%s[i]", w->x);
-        else if (*formula == 'P') add_float(body, (float)w->settings->activation.parameter);
+        if (*formula == 'X') bt_text_printf(body, "%s[i]", call->x);
+        else if (*formula == 'P') bt_c_write_float(body, (float)call->traced.layer->settings.activation.parameter);
         else bt_text_append(body, formula, 1);
     bt_text_add(body, ";\n");
 }
 
+/* ---- The table. Containers, and layers that change no value, are c_network.c's. ---- */
+
 typedef struct {
     const bt_layer_kind *kind;
-    void (*write)(const writer *w);
-    bool in_place;
+    bt_c_role role;
+    void (*write)(const bt_c_call *call);
     const char *formula; /* instead of `write` */
+    int64_t (*scratch_size)(const bt_traced_layer *traced);
 } translation;
 
 static const translation translations[] = {
-    {&bt_linear_kind, write_linear},
-    {&bt_conv1d_kind, write_conv},
-    {&bt_conv2d_kind, write_conv},
-    {&bt_maxpool1d_kind, write_pool},
-    {&bt_maxpool2d_kind, write_pool},
-    {&bt_avgpool2d_kind, write_pool},
-    {&bt_adaptive_avgpool1d_kind, write_adaptive_pool},
-    {&bt_adaptive_avgpool2d_kind, write_adaptive_pool},
-    {&bt_batchnorm1d_kind, write_batchnorm, true},
-    {&bt_batchnorm2d_kind, write_batchnorm, true},
-    {&bt_layernorm_kind, write_layernorm, true},
-    {&bt_groupnorm_kind, write_groupnorm, true},
-    {&bt_softmax_kind, write_softmax, true},
-    {&bt_log_softmax_kind, write_softmax, true},
-    {&bt_relu_kind, NULL, true, "X < 0.0f ? 0.0f : X"},
-    {&bt_leaky_relu_kind, NULL, true, "X > 0.0f ? X : P * X"},
-    {&bt_elu_kind, NULL, true, "X > 0.0f ? X : P * expm1f(X)"},
-    {&bt_gelu_kind, NULL, true, "0.5f * X * erfcf(-0.707106781f * X)"},
-    {&bt_silu_kind, NULL, true, "X / (1.0f + expf(-X))"},
-    {&bt_sigmoid_kind, NULL, true, "1.0f / (1.0f + expf(-X))"},
-    {&bt_tanh_kind, NULL, true, "tanhf(X)"},
-    {NULL},
+    {&bt_linear_kind, BT_C_WHOLE, .write = write_linear},
+    {&bt_conv1d_kind, BT_C_CONVOLUTION, .write = write_conv, .scratch_size = patch_size},
+    {&bt_conv2d_kind, BT_C_CONVOLUTION, .write = write_conv, .scratch_size = patch_size},
+    {&bt_maxpool1d_kind, BT_C_MAX_POOLING, .write = write_max_pool},
+    {&bt_maxpool2d_kind, BT_C_MAX_POOLING, .write = write_max_pool},
+    {&bt_avgpool2d_kind, BT_C_MEAN_POOLING, .write = write_average_pool, .scratch_size = average_pool_scratch},
+    {&bt_adaptive_avgpool1d_kind, BT_C_MEAN_POOLING, .write = write_adaptive_pool,
+     .scratch_size = adaptive_pool_scratch},
+    {&bt_adaptive_avgpool2d_kind, BT_C_MEAN_POOLING, .write = write_adaptive_pool,
+     .scratch_size = adaptive_pool_scratch},
+    {&bt_batchnorm1d_kind, BT_C_POINTWISE, .write = write_batchnorm},
+    {&bt_batchnorm2d_kind, BT_C_POINTWISE, .write = write_batchnorm},
+    {&bt_layernorm_kind, BT_C_IN_PLACE, .write = write_layernorm},
+    {&bt_groupnorm_kind, BT_C_IN_PLACE, .write = write_groupnorm},
+    {&bt_softmax_kind, BT_C_IN_PLACE, .write = write_softmax},
+    {&bt_log_softmax_kind, BT_C_IN_PLACE, .write = write_softmax},
+    {&bt_relu_kind, BT_C_POINTWISE, .formula = "X < 0.0f ? 0.0f : X"},
+    {&bt_leaky_relu_kind, BT_C_POINTWISE, .formula = "X > 0.0f ? X : P * X"},
+    {&bt_elu_kind, BT_C_POINTWISE, .formula = "X > 0.0f ? X : P * expm1f(X)"},
+    {&bt_gelu_kind, BT_C_POINTWISE, .formula = "0.5f * X * erfcf(-0.707106781f * X)"},
+    {&bt_silu_kind, BT_C_POINTWISE, .formula = "X / (1.0f + expf(-X))"},
+    {&bt_sigmoid_kind, BT_C_POINTWISE, .formula = "1.0f / (1.0f + expf(-X))"},
+    {&bt_tanh_kind, BT_C_POINTWISE, .formula = "tanhf(X)"},
+    {0},
 };
 
+/* The last row, which is empty, for a layer that has none. */
 static const translation *translation_of(const baton_layer *layer) {
-    const translation *t = translations;
-    while (t->kind && t->kind != layer->kind) t++;
-    return t;
+    const translation *row = translations;
+    while (row->kind && row->kind != layer->kind) row++;
+    return row;
 }
 
-bool bt_c_works_in_place(const baton_layer *layer) { return translation_of(layer)->in_place; }
+bt_c_role bt_c_role_of(const baton_layer *layer) { return translation_of(layer)->role; }
 
-void bt_c_write_layer(bt_c_code *code, const bt_step *step, const char *x, const char *y) {
-    writer w = {code, step->layer, &step->layer->settings, step->in, step->out, x, y};
-    const translation *t = translation_of(step->layer);
-    if (t->write) t->write(&w);
-    else if (t->formula) write_formula(&w, t->formula);
-    else code->body.status = baton_fail(BATON_ERROR_ARGUMENT, "%s has no form in C", step->layer->kind->name);
-    code->serial++;
+int64_t bt_c_scratch_size(const bt_traced_layer *traced) {
+    const translation *row = translation_of(traced->layer);
+    return row->scratch_size ? row->scratch_size(traced) : 0;
+}
+
+void bt_c_write_layer(const bt_c_call *call) {
+    const translation *row = translation_of(call->traced.layer);
+    if (row->write) row->write(call);
+    else if (row->formula) write_formula(call, row->formula);
+    else {
+        baton_fail(BATON_ERROR_ARGUMENT, "%s has no form in C", call->traced.layer->kind->name);
+        bt_c_fail(call->files);
+    }
 }

@@ -1,44 +1,66 @@
-/* The pieces of an exported C file. */
+/* An exported C file and its header, while they are written. */
 #ifndef BT_C_SOURCE_H
 #define BT_C_SOURCE_H
 
+#include "io/export/c_routines.h"
 #include "io/export/export.h"
-#include "io/text.h"
 
-/* The functions that an exported file may hold. A set of them is a mask of 1 << routine. */
-typedef enum {
-    BT_C_WINDOW, /* the type that the next two take */
-    BT_C_CONV,
-    BT_C_POOL,
-    BT_C_ADAPTIVE_POOL,
-    BT_C_LINEAR,
-    BT_C_NORMALIZE,
-    BT_C_AFFINE,
-    BT_C_SOFTMAX,
-    BT_C_ROUTINE_COUNT
-} bt_c_routine;
+#include <baton/info.h>
 
-extern const char *const bt_c_routines[BT_C_ROUTINE_COUNT];
+enum { BT_C_NAME_SIZE = 48 };
 
-/* What the layers have written so far. */
+/* The source is `weights`, the routines, `tables` and `functions`, in this order. The first failure of each sticks. */
 typedef struct {
-    bt_text constants, body;
-    unsigned routines;
-    int64_t serial; /* of the layer being written, which ends its constants' names */
-} bt_c_code;
+    char prefix[256], macro_prefix[256]; /* of public names: "digits" and "DIGITS" */
+    baton_model_info info;
+    baton_shape input, output; /* for a batch of one */
 
-/* Adds the statements that compute the array `y` from `x`. The two may be the same if bt_c_works_in_place. */
-void bt_c_write_layer(bt_c_code *code, const bt_step *step, const char *x, const char *y);
-bool bt_c_works_in_place(const baton_layer *layer);
-
-/* Adds the notes to both files, under names that start with `prefix`, and macros that start with `macro_prefix`. */
-typedef struct {
-    bt_text header, source;
-    char prefix[256], macro_prefix[256];
+    bt_text header;
+    bt_text weights; /* which may be gigabytes, and so is never copied */
+    bool routines[BT_C_ROUTINE_COUNT];
+    bt_text tables; /* small constants, which may have the routines' types */
+    bt_text functions;
+    bt_c_needs needs;
 } bt_c_files;
-void bt_c_write_notes(bt_c_files *files, const baton_model_info *info, int64_t input_size, int64_t output_size);
+
+/* Makes the export fail with the current message, unless it has failed already. */
+void bt_c_fail(bt_c_files *files);
+
+/* ---- c_text.c ---- */
+
+/* Adds `text`, with the prefix for each $ and the macros' prefix for each @, after formatting it as printf does. */
+void bt_c_printf(const bt_c_files *files, bt_text *to, const char *text, ...) BT_PRINTF(3, 4);
+
+/* A literal that gives back the same float. */
+void bt_c_write_float(bt_text *to, float value);
+
+/* Element `index` of an array's initializer, with the space or the line break before it. */
+void bt_c_write_element(bt_text *to, int64_t index, float value);
 
 /* Text inside a string literal or a comment: all that could end either is escaped. */
 void bt_c_write_escaped(bt_text *to, const char *text);
+
+/* The elements of an array of strings. Returns how many bytes they take on a 32-bit device. */
+int64_t bt_c_write_strings(bt_text *to, baton_names strings);
+
+/* ---- The parts of the files, in their order. Each adds to the header and to the source. ---- */
+
+/* `static const float *run(const float *input, float *workspace)`, which returns where it has left the output. If the
+ * model takes pixels, `input` may be the start of the workspace. Sets the needs' RAM. */
+void bt_c_write_network(bt_c_files *files, const baton_layer *net, baton_tape *trace);
+
+/* The scaling and the names. For pixels, also `static void scale_pixels(const uint8_t *pixels, float *to)`. */
+void bt_c_write_info(bt_c_files *files);
+
+/* The functions that predict and classify, and `shared_workspace`. */
+void bt_c_write_entry_points(bt_c_files *files);
+
+/* The self-test, which expects what `net` gives in the library. */
+void bt_c_write_self_test(bt_c_files *files, const baton_layer *net);
+
+/* Pixels come as [height, width, channels]. Any other input than [1, C, H, W] has one channel. */
+static inline int64_t bt_c_pixel_channels(const bt_c_files *files) {
+    return files->input.rank == 4 ? files->input.dims[1] : 1;
+}
 
 #endif

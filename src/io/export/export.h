@@ -12,8 +12,24 @@ baton_tape *bt_export_trace(const baton_layer *net, baton_shape input);
 typedef struct {
     const baton_layer *layer;
     baton_shape in, out;
-} bt_step;
+} bt_traced_layer;
 
-bt_step bt_step_of(baton_tape *trace, const baton_layer *layer);
+bt_traced_layer bt_traced(baton_tape *trace, const baton_layer *layer);
+
+/* ---- For `baton export` ---- */
+
+/* What an exported C file needs. Its code and its stack depend on the compiler, and are not counted. */
+typedef struct {
+    int64_t flash_bytes;   /* of its constants */
+    int64_t ram_bytes;     /* of its workspace */
+    int64_t multiply_adds; /* of its Linear and convolution layers, for one example */
+} bt_c_needs;
+
+/* baton_export_c, which also gives the needs. */
+int bt_export_c(const baton_layer *net, baton_shape input, const char *path, bt_c_needs *needs);
+
+/* How the files of every release start. ONNX's has its version (field 1) and its producer (field 2). */
+#define BT_C_EXPORT_START "/* A neural network, exported by Baton "
+#define BT_ONNX_EXPORT_START "\010\010\022\005Baton"
 
 #endif

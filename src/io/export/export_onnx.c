@@ -5,14 +5,14 @@
 #include "io/export/onnx_graph.h"
 #include "io/model/description.h"
 
-#include <baton/io.h>
+#include <baton/export.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Adds the nodes of one layer, whose operator is `op` if its row of the table names one. */
-typedef bt_value translator(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x);
+typedef bt_value translator(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x);
 
 /* ---- Constants and shapes ---- */
 
@@ -28,18 +28,19 @@ static bt_value scalar(bt_onnx_graph *g, const char *role, double value) {
     return constant(g, role, baton_tensor_full((baton_shape){0}, value));
 }
 
-static bt_value own(bt_onnx_graph *g, const bt_step *step, const char *name) {
-    return bt_onnx_tensor(g, name, bt_layer_own_tensor(step->layer, name));
+static bt_value own(bt_onnx_graph *g, const bt_traced_layer *traced, const char *name) {
+    return bt_onnx_tensor(g, name, bt_layer_own_tensor(traced->layer, name));
 }
 
-static bt_value own_as(bt_onnx_graph *g, const bt_step *step, const char *name, baton_shape shape) {
-    const baton_tensor *tensor = bt_layer_own_tensor(step->layer, name);
+static bt_value own_as(bt_onnx_graph *g, const bt_traced_layer *traced, const char *name, baton_shape shape) {
+    const baton_tensor *tensor = bt_layer_own_tensor(traced->layer, name);
     return tensor ? bt_onnx_floats(g, name, shape, bt_floats(tensor)) : (bt_value){""};
 }
 
-static bt_value own_or(bt_onnx_graph *g, const bt_step *step, const char *name, baton_shape shape, double absent) {
-    return bt_layer_own_tensor(step->layer, name) ? own_as(g, step, name, shape)
-                                                  : constant(g, name, baton_tensor_full(shape, absent));
+static bt_value own_or(bt_onnx_graph *g, const bt_traced_layer *traced, const char *name, baton_shape shape,
+                       double absent) {
+    return bt_layer_own_tensor(traced->layer, name) ? own_as(g, traced, name, shape)
+                                                    : constant(g, name, baton_tensor_full(shape, absent));
 }
 
 /* The first size is whatever is left. */
@@ -58,27 +59,29 @@ static void set_window(bt_onnx_graph *g, const bt_window *window, int axes) {
 
 /* ---- Layers with weights or windows ---- */
 
-static bt_value linear(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    if (step->in.rank > 2) x = reshape(g, "rows", x, BATON_SHAPE(1, step->layer->settings.linear.in_features));
-    bt_value weight = own(g, step, "weight"), bias = own(g, step, "bias");
+static bt_value linear(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    if (traced->in.rank > 2) x = reshape(g, "rows", x, BATON_SHAPE(1, traced->layer->settings.linear.in_features));
+    bt_value weight = own(g, traced, "weight");
+    bt_value bias = own(g, traced, "bias");
     bt_onnx_set_integer(g, "transB", 1);
     x = BT_NODE(g, op, x, weight, bias);
-    return step->in.rank > 2 ? reshape(g, "shape", x, step->out) : x;
+    return traced->in.rank > 2 ? reshape(g, "shape", x, traced->out) : x;
 }
 
-static bt_value conv(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    bt_window window = bt_window_of_conv(&step->layer->settings);
-    bt_value weight = own(g, step, "weight"), bias = own(g, step, "bias");
-    set_window(g, &window, step->in.rank - 2);
-    bt_onnx_set_integers(g, "dilations", window.dilation, step->in.rank - 2);
-    bt_onnx_set_integer(g, "group", step->layer->settings.conv.groups);
+static bt_value conv(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    bt_window window = bt_window_of_conv(&traced->layer->settings);
+    bt_value weight = own(g, traced, "weight");
+    bt_value bias = own(g, traced, "bias");
+    set_window(g, &window, traced->in.rank - 2);
+    bt_onnx_set_integers(g, "dilations", window.dilation, traced->in.rank - 2);
+    bt_onnx_set_integer(g, "group", traced->layer->settings.conv.groups);
     return BT_NODE(g, op, x, weight, bias);
 }
 
-static bt_value pool(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    bt_window window = bt_window_of_pool(&step->layer->settings);
-    set_window(g, &window, step->in.rank - 2);
-    if (step->layer->kind == &bt_avgpool2d_kind) bt_onnx_set_integer(g, "count_include_pad", 1);
+static bt_value pool(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    bt_window window = bt_window_of_pool(&traced->layer->settings);
+    set_window(g, &window, traced->in.rank - 2);
+    if (!traced->layer->kind->is.max_pooling) bt_onnx_set_integer(g, "count_include_pad", 1);
     return BT_NODE(g, op, x);
 }
 
@@ -93,14 +96,14 @@ static baton_tensor *averaging_matrix(int64_t size, int64_t outputs, bool transp
     return matrix;
 }
 
-/* ONNX has no pool with uneven windows, so those become a product for each axis. */
-static bt_value adaptive_pool(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    const int64_t *in = step->in.dims + 2, *out = step->out.dims + 2;
-    int axes = step->in.rank - 2, last = axes - 1;
+/* ONNX has no pooling with uneven windows, so those become a product for each axis. */
+static bt_value adaptive_pool(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    const int64_t *in = traced->in.dims + 2, *out = traced->out.dims + 2;
+    int axes = traced->in.rank - 2, last = axes - 1;
     if (out[0] == 1 && out[last] == 1) return BT_NODE(g, "GlobalAveragePool", x);
     if (in[0] % out[0] == 0 && in[last] % out[last] == 0) {
         int64_t height = in[0] / out[0], width = in[last] / out[last];
-        set_window(g, &(bt_window){{height, width}, {height, width}}, axes);
+        set_window(g, &(bt_window){.kernel = {height, width}, .stride = {height, width}}, axes);
         return BT_NODE(g, op, x);
     }
     x = BT_NODE(g, "MatMul", x, constant(g, "columns", averaging_matrix(in[last], out[last], false)));
@@ -109,71 +112,90 @@ static bt_value adaptive_pool(bt_onnx_graph *g, const bt_step *step, const char 
 
 /* ---- Normalization ---- */
 
-static bt_value batchnorm(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    baton_shape channels = BATON_SHAPE(step->in.dims[1]);
-    bt_value gamma = own_or(g, step, "weight", channels, 1), beta = own_or(g, step, "bias", channels, 0);
-    bt_value mean = own(g, step, "running_mean"), variance = own(g, step, "running_var");
-    bt_onnx_set_real(g, "epsilon", step->layer->settings.norm.eps);
+/* Applies the layer's tensor of that name, if it has one, along axis 1. */
+static bt_value by_channel(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x,
+                           const char *name) {
+    const baton_tensor *tensor = bt_layer_own_tensor(traced->layer, name);
+    if (!tensor) return x;
+    baton_shape shape = {.rank = traced->in.rank - 1, .dims = {tensor->size, 1, 1, 1, 1, 1, 1}};
+    return BT_NODE(g, op, x, own_as(g, traced, name, shape));
+}
+
+/* Whether some channel's mean is more than 30 deviations from 0. */
+static bool has_far_mean(const baton_layer *norm) {
+    const float *mean = bt_floats(bt_layer_own_tensor(norm, "running_mean"));
+    const float *variance = bt_floats(bt_layer_own_tensor(norm, "running_var"));
+    for (int64_t c = 0; c < norm->settings.norm.channels; c++)
+        if (fabsf(mean[c]) > 30 * sqrt(variance[c] + norm->settings.norm.eps)) return true;
+    return false;
+}
+
+/* A runtime may compute x·scale + (β − mean·scale), or fold the node. Both lose digits if the mean is far from 0, so a
+ * node of its own takes such a mean off first. */
+static bt_value batchnorm(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    baton_shape channels = BATON_SHAPE(traced->in.dims[1]);
+    bt_value gamma = own_or(g, traced, "weight", channels, 1);
+    bt_value beta = own_or(g, traced, "bias", channels, 0);
+    bt_value variance = own(g, traced, "running_var");
+    bt_value mean;
+    if (has_far_mean(traced->layer)) {
+        x = by_channel(g, traced, "Sub", x, "running_mean");
+        mean = constant(g, "zeros", baton_tensor_zeros(channels));
+    } else mean = own(g, traced, "running_mean");
+    bt_onnx_set_real(g, "epsilon", traced->layer->settings.norm.eps);
     return BT_NODE(g, op, x, gamma, beta, mean, variance);
 }
 
 /* Several axes are merged into one, since ONNX Runtime fuses the node with an Add before it, and then takes no more. */
-static bt_value layernorm(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    baton_shape normalized = step->layer->settings.norm.normalized, row = BATON_SHAPE(bt_shape_size(normalized));
+static bt_value layernorm(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    baton_shape normalized = traced->layer->settings.norm.normalized, row = BATON_SHAPE(bt_shape_size(normalized));
     if (normalized.rank > 1) x = reshape(g, "rows", x, BATON_SHAPE(1, row.dims[0]));
-    bt_value gamma = own_or(g, step, "weight", row, 1), beta = own_as(g, step, "bias", row);
-    bt_onnx_set_real(g, "epsilon", step->layer->settings.norm.eps);
+    bt_value gamma = own_or(g, traced, "weight", row, 1);
+    bt_value beta = own_as(g, traced, "bias", row);
+    bt_onnx_set_real(g, "epsilon", traced->layer->settings.norm.eps);
     x = BT_NODE(g, op, x, gamma, beta);
-    return normalized.rank > 1 ? reshape(g, "shape", x, step->out) : x;
-}
-
-/* Applies the layer's tensor of that name, if it has one, along axis 1. */
-static bt_value by_channel(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x, const char *name) {
-    const baton_tensor *tensor = bt_layer_own_tensor(step->layer, name);
-    if (!tensor) return x;
-    baton_shape shape = {step->in.rank - 1, {tensor->size, 1, 1, 1, 1, 1, 1}};
-    return BT_NODE(g, op, x, own_as(g, step, name, shape));
+    return normalized.rank > 1 ? reshape(g, "shape", x, traced->out) : x;
 }
 
 /* Instance normalization of [N, groups, the rest]. */
-static bt_value groupnorm(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    int64_t groups = step->layer->settings.norm.groups;
-    x = reshape(g, "groups", x, BATON_SHAPE(1, groups, bt_shape_size(step->in) / groups));
+static bt_value groupnorm(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    int64_t groups = traced->layer->settings.norm.groups;
+    x = reshape(g, "groups", x, BATON_SHAPE(1, groups, bt_shape_size(traced->in) / groups));
     bt_value ones = constant(g, "ones", baton_tensor_full(BATON_SHAPE(groups), 1));
     bt_value zeros = constant(g, "zeros", baton_tensor_zeros(BATON_SHAPE(groups)));
-    bt_onnx_set_real(g, "epsilon", step->layer->settings.norm.eps);
-    x = reshape(g, "shape", BT_NODE(g, op, x, ones, zeros), step->out);
-    return by_channel(g, step, "Add", by_channel(g, step, "Mul", x, "weight"), "bias");
+    bt_onnx_set_real(g, "epsilon", traced->layer->settings.norm.eps);
+    x = reshape(g, "shape", BT_NODE(g, op, x, ones, zeros), traced->out);
+    return by_channel(g, traced, "Add", by_channel(g, traced, "Mul", x, "weight"), "bias");
 }
 
 /* ---- The rest ---- */
 
-static bt_value plain(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    return (void)step, BT_NODE(g, op, x);
-}
-
-static bt_value with_alpha(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    bt_onnx_set_real(g, "alpha", step->layer->settings.activation.parameter);
+static bt_value plain(bt_onnx_graph *g, const bt_traced_layer *traced BT_UNUSED, const char *op, bt_value x) {
     return BT_NODE(g, op, x);
 }
 
-static bt_value with_axis(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    bt_onnx_set_integer(g, "axis", step->layer->settings.axes.first);
+static bt_value with_alpha(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    bt_onnx_set_real(g, "alpha", traced->layer->settings.activation.parameter);
     return BT_NODE(g, op, x);
 }
 
-static bt_value silu(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    return BT_NODE(g, "Mul", x, plain(g, step, op, x));
+static bt_value with_axis(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    bt_onnx_set_integer(g, "axis", traced->layer->settings.axes.first);
+    return BT_NODE(g, op, x);
 }
 
-static bt_value gelu(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    bt_value y = plain(g, step, op, BT_NODE(g, "Div", x, scalar(g, "root_two", M_SQRT2)));
+static bt_value silu(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    return BT_NODE(g, "Mul", x, plain(g, traced, op, x));
+}
+
+static bt_value gelu(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    bt_value y = plain(g, traced, op, BT_NODE(g, "Div", x, scalar(g, "root_two", M_SQRT2)));
     y = BT_NODE(g, "Mul", x, BT_NODE(g, "Add", y, scalar(g, "one", 1)));
     return BT_NODE(g, "Mul", y, scalar(g, "half", 0.5));
 }
 
-static bt_value flatten(bt_onnx_graph *g, const bt_step *step, const char *op, bt_value x) {
-    return step->out.rank == 2 ? BT_NODE(g, op, x) : reshape(g, "shape", x, step->out);
+static bt_value flatten(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    return traced->out.rank == 2 ? BT_NODE(g, op, x) : reshape(g, "shape", x, traced->out);
 }
 
 static const struct {
@@ -215,30 +237,31 @@ static void enter_scope(bt_onnx_graph *g, const baton_layer *layer) {
 
 static bt_value translate(bt_onnx_graph *g, baton_tape *trace, const baton_layer *layer, bt_value x) {
     if (layer->kind->is.residual) {
-        bt_value body = translate(g, trace, layer->children[0], x),
-                 shortcut = translate(g, trace, layer->children[1], x);
+        bt_value body = translate(g, trace, layer->children[0], x);
+        bt_value shortcut = translate(g, trace, layer->children[1], x);
         enter_scope(g, layer);
         return BT_NODE(g, "Add", body, shortcut);
     }
     for (int64_t i = 0; i < layer->child_count; i++) x = translate(g, trace, layer->children[i], x);
     if (layer->kind->is.sequence || layer->kind->is.identity) return x;
-    bt_step step = bt_step_of(trace, layer);
+    bt_traced_layer traced = bt_traced(trace, layer);
     enter_scope(g, layer);
     for (int64_t i = 0; i < BT_COUNT(translations); i++)
-        if (translations[i].kind == layer->kind) return translations[i].translate(g, &step, translations[i].op, x);
+        if (translations[i].kind == layer->kind) return translations[i].translate(g, &traced, translations[i].op, x);
     g->bytes.status = baton_fail(BATON_ERROR_ARGUMENT, "%s has no form in ONNX", layer->kind->name);
     return x;
 }
 
 int baton_export_onnx(const baton_layer *net, baton_shape input, const char *path) {
     if (!net || !path) return BT_GOT_NULL();
-    char *notes = net->info ? bt_json_dump(bt_write_info(net->info)) : NULL;
-    baton_tape *trace = notes || !net->info ? bt_export_trace(net, input) : NULL;
-    if (!trace) return free(notes), bt_error_prefix("%s", path);
+    baton_tape *trace = bt_export_trace(net, input);
+    if (!trace) return bt_error_prefix("%s", path);
     bt_onnx_graph graph = {0};
+    char *info = net->info ? bt_json_dump(bt_write_info(net->info)) : NULL;
+    if (net->info && !info) graph.bytes.status = (int)baton_error_code();
     bt_value result = translate(&graph, trace, net, (bt_value){"input"});
-    int status = bt_onnx_save(&graph, input, result, bt_step_of(trace, net).out, notes, path);
+    int status = bt_onnx_save(&graph, input, result, bt_traced(trace, net).out, info, path);
     baton_tape_free(trace);
-    free(notes);
+    free(info);
     return status;
 }

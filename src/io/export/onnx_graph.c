@@ -1,5 +1,7 @@
 #include "io/export/onnx_graph.h"
 
+#include "io/file.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -38,7 +40,8 @@ static void put_varint(bt_text *to, uint64_t value) {
     do {
         unsigned char byte = (unsigned char)((value & 0x7F) | (value > 0x7F ? 0x80 : 0));
         bt_text_append(to, &byte, 1);
-    } while (value >>= 7);
+        value >>= 7;
+    } while (value);
 }
 
 static void put_tag(bt_text *to, unsigned field, unsigned wire_type) { put_varint(to, field << 3 | wire_type); }
@@ -75,8 +78,10 @@ static bt_value add_constant(bt_onnx_graph *graph, const char *role, baton_shape
     put_integer(&tensor, TENSOR_TYPE, type);
     put_string(&tensor, TENSOR_NAME, value.name);
     put_length(&tensor, TENSOR_BYTES, size);
-    bt_text_append(&tensor, values, size);
-    put_message(&graph->bytes, GRAPH_INITIALIZER, &tensor);
+    /* The values end the message, and go straight into the graph: they may be large. */
+    put_length(&graph->bytes, GRAPH_INITIALIZER, tensor.size + size);
+    bt_text_join(&graph->bytes, &tensor);
+    bt_text_append(&graph->bytes, values, size);
     return value;
 }
 
@@ -154,7 +159,7 @@ static void declare(bt_onnx_graph *graph, unsigned field, const char *name, bato
     put_message(&graph->bytes, field, &value);
 }
 
-int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *notes,
+int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *info,
                  const char *path) {
     add_node(graph, "Identity", &result, 1, "output");
     put_string(&graph->bytes, GRAPH_NAME, "baton");
@@ -168,14 +173,22 @@ int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton
     put_string(&opset, OPSET_DOMAIN, "");
     put_integer(&opset, OPSET_VERSION, OPSET);
     put_message(&model, MODEL_OPSET, &opset);
-    if (notes) {
+    if (info) {
         put_string(&entry, ENTRY_KEY, "baton.info");
-        put_string(&entry, ENTRY_VALUE, notes);
+        put_string(&entry, ENTRY_VALUE, info);
         put_message(&model, MODEL_METADATA, &entry);
     }
-    put_message(&model, MODEL_GRAPH, &graph->bytes);
-    if (model.size > INT32_MAX)
-        model.status = baton_fail(BATON_ERROR_FORMAT, "the model is past ONNX's limit of 2 GiB");
-    if (model.status) bt_error_prefix("%s", path);
-    return bt_text_save(&model, path);
+    put_length(&model, MODEL_GRAPH, graph->bytes.size);
+
+    int status;
+    if (model.status || graph->bytes.status) status = bt_error_prefix("%s", path);
+    else if (model.size + graph->bytes.size > INT32_MAX)
+        status = baton_fail(BATON_ERROR_FORMAT, "%s: the model is past ONNX's limit of 2 GiB", path);
+    else {
+        const bt_piece pieces[] = {{model.bytes, model.size}, {graph->bytes.bytes, graph->bytes.size}};
+        status = bt_write_pieces(path, pieces, 2);
+    }
+    bt_text_free(&model);
+    bt_text_free(&graph->bytes);
+    return status;
 }

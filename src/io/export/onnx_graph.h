@@ -34,8 +34,8 @@ bt_value bt_onnx_node(bt_onnx_graph *graph, const char *op, const bt_value *inpu
     bt_onnx_node(graph, op, (bt_value[]){__VA_ARGS__}, sizeof((bt_value[]){__VA_ARGS__}) / sizeof(bt_value))
 
 /* Writes the model that takes "input" and gives `result` as "output", and frees the graph. The first size of both
- * shapes is left free. `notes` goes under the metadata key "baton.info", unless it is NULL. */
-int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *notes,
+ * shapes is left free. `info` goes under the metadata key "baton.info", unless it is NULL. */
+int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *info,
                  const char *path);
 
 #endif
