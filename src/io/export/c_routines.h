@@ -27,6 +27,9 @@ typedef enum {
 /* Adds the routines whose flag is set, and those that they use. */
 void bt_c_write_routines(bt_text *to, const bool used[BT_C_ROUTINE_COUNT]);
 
+/* Adds the types `decimal` and `encoding`, and the routines from `trimmed` to `encode_cell`. */
+void bt_c_write_cell_routines(bt_text *to);
+
 /* How many outputs the routine `linear` computes at once, when that many are left. */
 static inline int64_t bt_c_block_width(int64_t outputs_left) {
     if (outputs_left >= 16) return 16;

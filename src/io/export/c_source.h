@@ -52,6 +52,9 @@ void bt_c_write_network(bt_c_files *files, const baton_layer *net, baton_tape *t
 /* The scaling and the names. For pixels, also `static void scale_pixels(const uint8_t *pixels, float *to)`. */
 void bt_c_write_info(bt_c_files *files);
 
+/* For a model of a table whose columns make up its input, the function that encodes a row. */
+void bt_c_write_row_encoder(bt_c_files *files);
+
 /* The functions that predict and classify, and `shared_workspace`. */
 void bt_c_write_entry_points(bt_c_files *files);
 

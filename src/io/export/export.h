@@ -29,7 +29,7 @@ typedef struct {
 int bt_export_c(const baton_layer *net, baton_shape input, const char *path, bt_c_needs *needs);
 
 /* How the files of every release start. ONNX's has its version (field 1) and its producer (field 2). */
-#define BT_C_EXPORT_START "/* A neural network, exported by Baton "
-#define BT_ONNX_EXPORT_START "\010\010\022\005Baton"
+#define BT_C_EXPORT_MARK "/* A neural network, exported by Baton "
+#define BT_ONNX_EXPORT_MARK "\010\010\022\005Baton"
 
 #endif

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TITLE BT_C_EXPORT_START BATON_VERSION ". C99; link with -lm. */\n"
+#define TITLE BT_C_EXPORT_MARK BATON_VERSION ". C99; link with -lm. */\n"
 
 void bt_c_fail(bt_c_files *files) {
     if (!files->weights.status) files->weights.status = (int)baton_error_code();
@@ -43,6 +43,7 @@ static void write_files(bt_c_files *f, const char *header_name, const baton_laye
                    header_name);
     bt_c_write_network(f, folded, trace);
     bt_c_write_info(f);
+    bt_c_write_row_encoder(f);
     bt_c_write_entry_points(f);
     bt_c_write_self_test(f, folded);
     bt_text_add(&f->header, "\n#ifdef __cplusplus\n}\n#endif\n#endif\n");
