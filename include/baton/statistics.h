@@ -30,23 +30,28 @@ BATON_API int baton_recalibrate(baton_layer *net, const baton_dataset *data, con
 
 /* Each with what its finding's `value` measures. */
 typedef enum baton_finding_kind {
-    BATON_STALE_STATISTICS,     /* the layer's drift, below */
-    BATON_UNTRAINED_STATISTICS, /* the same; every stored mean is still 0, and every variance 1 */
-    BATON_REDUNDANT_BIAS,       /* how many biases the batch norm after this layer cancels */
-    BATON_TOO_FEW_VALUES,       /* the values a channel in a training batch */
-    BATON_SATURATION            /* the share of a sigmoid's or tanh's outputs that lie in its flat ends */
+    BATON_STALE_STATISTICS,        /* the layer's drift, below */
+    BATON_UNTRAINED_STATISTICS,    /* the same; every stored mean is still 0, and every variance 1 */
+    BATON_REDUNDANT_BIAS,          /* how many biases the batch norm after this layer cancels */
+    BATON_TOO_FEW_VALUES,          /* the values a channel in a training batch */
+    BATON_SATURATION,              /* the share of a sigmoid's or tanh's outputs that lie in its flat ends */
+    BATON_SINGLE_VALUE_NORM,       /* 1: the values that share a mean in a group norm or a layer norm */
+    BATON_SOFTMAX_BEFORE_LOSS,     /* the least cross-entropy that a classifier with this last Softmax can reach */
+    BATON_NO_BETTER_THAN_BASELINE, /* the accuracy, which hardly passes the commonest class's share, if at all */
+    BATON_UNKNOWN_SCALING /* the first batch norm's drift, which an input scaling that is not on record explains */
 } baton_finding_kind;
 
 typedef struct baton_finding {
     baton_finding_kind kind;
-    char *layer;             /* its path */
+    char *layer;             /* its path; "" for the whole network */
     double value, limit;     /* what was measured, and what would have passed */
     char *evidence, *remedy; /* in sentences */
 } baton_finding;
 
 /* A batch norm's stored statistics (μ₀, σ₀), and those that baton_recalibrate would give it (μ₁, σ₁). Both σ take in ε.
  *     drift² = the mean over channels of (μ₁ − μ₀)² / v + (σ₁ − σ₀)² / v,   with v = (σ₀² + σ₁²) / 2
- * Unless it follows a Linear or a convolution, the second v is at least the channels' mean v. */
+ * Where the batch norm does not follow a Linear or a convolution, some channels may hardly ever move. There the second
+ * term divides by the mean of v over all channels, if that is larger than the channel's own. */
 typedef struct baton_norm_drift {
     char *layer;
     double drift, limit;
@@ -65,7 +70,7 @@ typedef struct baton_diagnosis {
 
 typedef struct baton_diagnose_options {
     int64_t examples;   /* use at most this many, drawn at random; default 10,000 */
-    int64_t batch_size; /* in training; by default the info'. If neither has it, it is not judged */
+    int64_t batch_size; /* in training; by default the info's. If neither has it, it is not judged */
 } baton_diagnose_options;
 
 /* Measures each layer on the data, which needs no labels. Never writes to the network. Findings are no failure. The

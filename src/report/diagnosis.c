@@ -17,9 +17,13 @@ static const struct {
              [BATON_UNTRAINED_STATISTICS] = {"untrained_statistics", "Statistics never trained"},
              [BATON_REDUNDANT_BIAS] = {"redundant_bias", "Redundant bias"},
              [BATON_TOO_FEW_VALUES] = {"too_few_values", "Too few values a channel"},
-             [BATON_SATURATION] = {"saturation", "Saturation"}};
+             [BATON_SATURATION] = {"saturation", "Saturation"},
+             [BATON_SINGLE_VALUE_NORM] = {"single_value_norm", "A norm over one value"},
+             [BATON_SOFTMAX_BEFORE_LOSS] = {"softmax_before_loss", "Softmax before the loss"},
+             [BATON_NO_BETTER_THAN_BASELINE] = {"no_better_than_baseline", "No better than the commonest class"},
+             [BATON_UNKNOWN_SCALING] = {"unknown_scaling", "No input scaling on record"}};
 
-/* A network that is one layer has the empty path. */
+/* The whole network has the empty path. */
 static const char *shown(const char *path) { return *path ? path : "-"; }
 
 /* ---- Text ---- */
@@ -34,11 +38,26 @@ static void add_wrapped(bt_text *out, int64_t column, const char *text) {
         }
         bt_text_printf(out, " %.*s", (int)length, text);
         column += 1 + length;
-        text += length + (text[length] == ' ');
+        text += length;
+        if (*text == ' ') text++;
     }
     bt_text_add(out, "\n");
 }
 
+static void add_evidence(bt_text *out, const baton_finding *finding) {
+    int64_t start = out->size;
+    bt_text_add(out, *finding->layer ? "  Layer " : "  The network");
+    bt_add_plain(out, finding->layer);
+    bt_text_add(out, ":");
+    add_wrapped(out, out->size - start, finding->evidence);
+}
+
+static void add_remedy(bt_text *out, const char *remedy) {
+    bt_text_add(out, "  Remedy:");
+    add_wrapped(out, (int64_t)strlen("  Remedy:"), remedy);
+}
+
+/* Findings in a row that have the same remedy share it. */
 void bt_add_findings(bt_text *out, const baton_diagnosis *diagnosis) {
     for (baton_finding_kind kind = 0; kind < BT_COUNT(kinds); kind++) {
         const char *remedy = NULL;
@@ -46,50 +65,56 @@ void bt_add_findings(bt_text *out, const baton_diagnosis *diagnosis) {
             const baton_finding *finding = &diagnosis->findings[i];
             if (finding->kind != kind) continue;
             if (!remedy) bt_text_printf(out, "\n%s\n", kinds[kind].title);
+            else if (strcmp(remedy, finding->remedy) != 0) add_remedy(out, remedy);
             remedy = finding->remedy;
-            int64_t start = out->size;
-            bt_text_add(out, "  Layer ");
-            bt_add_plain(out, shown(finding->layer));
-            bt_text_add(out, ":");
-            add_wrapped(out, out->size - start, finding->evidence);
+            add_evidence(out, finding);
         }
-        if (!remedy) continue;
-        bt_text_add(out, "  Remedy:");
-        add_wrapped(out, (int64_t)strlen("  Remedy:"), remedy);
+        if (remedy) add_remedy(out, remedy);
     }
 }
 
 /* ---- JSON ---- */
 
+static json_t *with_number(json_t *object, const char *key, double value) {
+    return bt_json_set(object, key, bt_json_number_or_null(value));
+}
+
+static json_t *with_text(json_t *object, const char *key, const char *text) {
+    return bt_json_set(object, key, bt_json_mended_string(text));
+}
+
+static json_t *with_accuracies(json_t *object, const baton_diagnosis *diagnosis) {
+    object = with_number(object, "accuracy", diagnosis->accuracy);
+    return with_number(object, "recalibrated_accuracy", diagnosis->recalibrated_accuracy);
+}
+
 static json_t *finding_json(const baton_diagnosis *diagnosis, const baton_finding *finding) {
-    json_t *object =
-        json_pack("{s:s, s:o, s:o, s:o, s:s, s:s}", "kind", kinds[finding->kind].key, "layer",
-                  bt_json_mended_string(finding->layer), "value", bt_json_number_or_null(finding->value), "limit",
-                  bt_json_number_or_null(finding->limit), "evidence", finding->evidence, "remedy", finding->remedy);
-    if (finding->kind != BATON_STALE_STATISTICS && finding->kind != BATON_UNTRAINED_STATISTICS) return object;
-    if (json_object_set_new(object, "accuracy", bt_json_number_or_null(diagnosis->accuracy)) ||
-        json_object_set_new(object, "recalibrated_accuracy", bt_json_number_or_null(diagnosis->recalibrated_accuracy)))
-        return json_decref(object), NULL;
-    return object;
+    json_t *object = with_text(bt_json_made(json_object()), "kind", kinds[finding->kind].key);
+    object = with_text(object, "layer", finding->layer);
+    object = with_number(object, "value", finding->value);
+    object = with_number(object, "limit", finding->limit);
+    object = with_text(object, "evidence", finding->evidence);
+    object = with_text(object, "remedy", finding->remedy);
+    bool on_statistics = finding->kind == BATON_STALE_STATISTICS || finding->kind == BATON_UNTRAINED_STATISTICS;
+    return on_statistics ? with_accuracies(object, diagnosis) : object;
 }
 
 static json_t *norm_json(const baton_norm_drift *norm) {
-    return json_pack("{s:o, s:o, s:o}", "layer", bt_json_mended_string(norm->layer), "drift",
-                     bt_json_number_or_null(norm->drift), "limit", bt_json_number_or_null(norm->limit));
+    json_t *object = with_text(bt_json_made(json_object()), "layer", norm->layer);
+    object = with_number(object, "drift", norm->drift);
+    return with_number(object, "limit", norm->limit);
 }
 
 json_t *bt_diagnosis_json(const baton_diagnosis *diagnosis) {
-    json_t *findings = json_array(), *norms = json_array();
-    json_t *object =
-        json_pack("{s:o, s:I, s:o, s:o, s:o}", "findings", findings, "examples", (json_int_t)diagnosis->examples,
-                  "accuracy", bt_json_number_or_null(diagnosis->accuracy), "recalibrated_accuracy",
-                  bt_json_number_or_null(diagnosis->recalibrated_accuracy), "batch_norms", norms);
-    bool failed = !object;
-    for (int64_t i = 0; !failed && i < diagnosis->count; i++)
-        failed = json_array_append_new(findings, finding_json(diagnosis, &diagnosis->findings[i]));
-    for (int64_t i = 0; !failed && i < diagnosis->norm_count; i++)
-        failed = json_array_append_new(norms, norm_json(&diagnosis->norms[i]));
-    return failed ? (json_decref(object), NULL) : object;
+    json_t *findings = bt_json_made(json_array()), *norms = bt_json_made(json_array());
+    for (int64_t i = 0; i < diagnosis->count; i++)
+        findings = bt_json_append(findings, finding_json(diagnosis, &diagnosis->findings[i]));
+    for (int64_t i = 0; i < diagnosis->norm_count; i++) norms = bt_json_append(norms, norm_json(&diagnosis->norms[i]));
+
+    json_t *object = bt_json_set(bt_json_made(json_object()), "findings", findings);
+    object = bt_json_set(object, "examples", bt_json_made(json_integer(diagnosis->examples)));
+    object = with_accuracies(object, diagnosis);
+    return bt_json_set(object, "batch_norms", norms);
 }
 
 /* ---- The page ---- */
@@ -116,11 +141,18 @@ static void plot_drift(bt_page *page, const baton_norm_drift *norms, int64_t cou
             limits[i] = norms[i].limit;
             names[i] = shown(norms[i].layer);
         }
-        bt_series series[] = {
-            {"measured", NULL, drifts, count, .mark = BT_BARS, .colour = BT_BLUE},
-            {"limit", NULL, limits, count, .mark = BT_LINE_AND_POINTS, .colour = BT_RED, .dashed = true}};
-        bt_plot plot = {"Drift of each batch norm", .x = {"Layer", .categories = names, .tick_count = count},
-                        .y = {"Standard deviations"}, series, BT_COUNT(series)};
+        bt_series series[] = {{.name = "measured", .y = drifts, .count = count, .mark = BT_BARS, .colour = BT_BLUE},
+                              {.name = "limit",
+                               .y = limits,
+                               .count = count,
+                               .mark = BT_LINE_AND_POINTS,
+                               .colour = BT_RED,
+                               .dashed = true}};
+        bt_plot plot = {.title = "Drift of each batch norm",
+                        .x = {.label = "Layer", .categories = names, .tick_count = count},
+                        .y = {.label = "Standard deviations"},
+                        .series = series,
+                        .count = BT_COUNT(series)};
         bt_page_plot(page, "drift", &plot, "How far the stored statistics are from the data's, over all channels.");
     }
     bt_page_check(page, names ? 0 : BATON_ERROR_MEMORY);
@@ -137,9 +169,19 @@ static void plot_channels(bt_page *page, const char *what, int64_t number, const
     }
     char name[64], *title = bt_format("Layer %s: %s", shown(norm->layer), what);
     snprintf(name, sizeof name, "%s-%" PRId64, what, number);
-    bt_series series[] = {{"stored = measured", ends, ends, 2, .colour = BT_GREY, .dashed = true},
-                          {"a channel", measured, stored, norm->channels, .mark = BT_POINTS, .colour = BT_BLUE}};
-    bt_plot plot = {title, .x = {"Measured on the data"}, .y = {"Stored in the model"}, series, BT_COUNT(series)};
+    bt_series series[] = {
+        {.name = "stored = measured", .x = ends, .y = ends, .count = 2, .colour = BT_GREY, .dashed = true},
+        {.name = "a channel",
+         .x = measured,
+         .y = stored,
+         .count = norm->channels,
+         .mark = BT_POINTS,
+         .colour = BT_BLUE}};
+    bt_plot plot = {.title = title,
+                    .x = {.label = "Measured on the data"},
+                    .y = {.label = "Stored in the model"},
+                    .series = series,
+                    .count = BT_COUNT(series)};
     if (title) bt_page_plot(page, name, &plot, NULL);
     else bt_page_check(page, BATON_ERROR_MEMORY);
     free(title);

@@ -1,7 +1,6 @@
-/* Measure the population's statistics, try the network with them, and judge each layer. */
+/* Measure the population's statistics, try the network with them, and judge what came out. */
 #include "statistics/findings.h"
 
-#include "base/memory.h"
 #include "evaluate/evaluate.h"
 
 #include <inttypes.h>
@@ -12,32 +11,25 @@ enum { USUAL_EXAMPLES = 10000 };
 
 static const baton_diagnosis empty = {.accuracy = NAN, .recalibrated_accuracy = NAN};
 
-/* The trial takes the same examples as the measurement, which draws them with the same seed. */
-static int measure(bt_examination *exam, const baton_layer *net, const baton_dataset *data, int64_t examples) {
-    baton_model_info info = baton_layer_info(net);
-    baton_recalibrate_options options = {.examples = examples};
-    baton_dataset *all = bt_data_like(&info, data), *part = baton_dataset_sample(all, examples, options.seed);
-    baton_tape *tape = part ? bt_evaluation_tape() : NULL;
-    bool failed = !tape || bt_measure_population(&exam->population, tape, net, data, &options) ||
-                  bt_run_trial(&exam->trial, tape, net, part, &exam->population);
-    baton_tape_free(tape);
-    baton_dataset_free(part);
-    baton_dataset_free(all);
-    return failed;
+static void note_accuracies(baton_diagnosis *diagnosis, const bt_trial *trial) {
+    double examples = (double)diagnosis->examples;
+    diagnosis->accuracy = (double)trial->right / examples;
+    diagnosis->recalibrated_accuracy = (double)(trial->right + trial->mended - trial->broken) / examples;
 }
 
-static int judge(bt_examination *exam, const baton_layer *net) {
-    baton_diagnosis *diagnosis = exam->diagnosis;
-    const bt_trial *trial = &exam->trial;
-    diagnosis->examples = exam->population.examples;
-    if (trial->scored) {
-        diagnosis->accuracy = (double)trial->right / (double)diagnosis->examples;
-        diagnosis->recalibrated_accuracy =
-            (double)(trial->right + trial->mended - trial->broken) / (double)diagnosis->examples;
-    }
-    diagnosis->norms = bt_calloc(exam->population.count, sizeof *diagnosis->norms);
-    return !diagnosis->norms || baton_each_layer(net, bt_measure_drift, exam) ||
-           baton_each_layer(net, bt_judge_layer, exam);
+/* `all` is scaled already. The trial takes the same examples as the population, which draws them with the same seed. */
+static int measure(bt_examination *exam, const baton_dataset *all, int64_t examples) {
+    baton_recalibrate_options options = {.examples = examples};
+    baton_dataset *part = baton_dataset_sample(all, examples, options.seed);
+    baton_tape *tape = part ? bt_evaluation_tape() : NULL;
+    bool failed = !tape || bt_measure_population(&exam->population, tape, exam->net, all, &options) ||
+                  bt_run_trial(&exam->trial, tape, exam->net, part, &exam->population) || bt_measure_drifts(exam) ||
+                  bt_guess_scaling(exam, tape, part);
+    baton_tape_free(tape);
+    baton_dataset_free(part);
+    exam->diagnosis->examples = exam->population.examples;
+    if (!failed && exam->trial.scored) note_accuracies(exam->diagnosis, &exam->trial);
+    return failed;
 }
 
 int baton_diagnose(const baton_layer *net, const baton_dataset *data, const baton_diagnose_options *options,
@@ -49,11 +41,15 @@ int baton_diagnose(const baton_layer *net, const baton_dataset *data, const bato
         return baton_fail(BATON_ERROR_ARGUMENT,
                           "diagnosing: expected examples and a batch size of 0 or more, got %" PRId64 " and %" PRId64,
                           chosen.examples, chosen.batch_size);
-    bt_examination exam = {diagnosis,
-                           .batch_size = chosen.batch_size ? chosen.batch_size : baton_layer_info(net).batch_size};
-    bool failed = measure(&exam, net, data, chosen.examples ? chosen.examples : USUAL_EXAMPLES) || judge(&exam, net);
+    baton_model_info info = baton_layer_info(net);
+    bt_examination exam = {
+        .net = net, .diagnosis = diagnosis, .batch_size = chosen.batch_size ? chosen.batch_size : info.batch_size};
+    baton_dataset *scaled = bt_data_like(&info, data);
+    bool failed = !scaled || measure(&exam, scaled, chosen.examples ? chosen.examples : USUAL_EXAMPLES) ||
+                  bt_judge_layers(&exam) || bt_judge_classifier(&exam);
+    baton_dataset_free(scaled);
     bt_population_free(&exam.population);
-    free(exam.trial.curves);
+    bt_trial_free(&exam.trial);
     if (failed) baton_diagnosis_free(diagnosis);
     return failed ? bt_error_prefix("diagnosing") : 0;
 }

@@ -1,4 +1,4 @@
-/* The findings on a network's make: biases that do nothing, batches too small to normalize, and saturated curves. */
+/* The findings on single layers: a bias that does nothing, too few values to normalize, and saturation. */
 #include "statistics/findings.h"
 
 #include "base/memory.h"
@@ -22,37 +22,46 @@ int bt_add_finding(bt_examination *exam, baton_finding_kind kind, const char *pa
     bt_text_vprintf(&evidence, format, arguments);
     va_end(arguments);
     baton_finding *finding = &diagnosis->findings[diagnosis->count++];
-    *finding = (baton_finding){kind, bt_strdup(path), value, limit, evidence.bytes, bt_strdup(remedy)};
+    *finding = (baton_finding){.kind = kind, .value = value, .limit = limit, .evidence = evidence.bytes};
+    finding->layer = bt_strdup(path);
+    finding->remedy = bt_strdup(remedy);
     return finding->layer && finding->remedy ? evidence.status : BATON_ERROR_MEMORY;
 }
 
-const bt_measured_norm *bt_measured_in(const bt_examination *exam, const baton_layer *layer) {
-    const bt_measured_norm *measured = NULL;
-    for (int64_t i = 0; !measured && i < layer->tensor_count; i++)
-        measured = bt_find_measured(&exam->population, layer->tensors[i].tensor);
-    return measured;
+static int64_t place_in_parent(const baton_layer *layer) {
+    int64_t place = 0;
+    while (layer->parent->children[place] != layer) place++;
+    return place;
 }
 
 /* The one layer that gets this one's output, through any Sequentials and Identities; NULL if there is no such one. */
 static const baton_layer *next_layer(const baton_layer *layer) {
-    for (;;) {
-        const baton_layer *parent = layer->parent;
-        if (!parent || !parent->kind->is.sequence) return NULL;
-        int64_t next = 1;
-        while (parent->children[next - 1] != layer) next++;
-        layer = next < parent->child_count ? parent->children[next] : parent;
-        if (layer == parent) continue;
+    while (layer->parent && layer->parent->kind->is.sequence) {
+        int64_t next = place_in_parent(layer) + 1;
+        if (next == layer->parent->child_count) {
+            layer = layer->parent;
+            continue;
+        }
+        layer = layer->parent->children[next];
         while (layer->kind->is.sequence && layer->child_count) layer = layer->children[0];
-        if (layer->kind != &bt_identity_kind && !layer->kind->is.sequence) return layer;
+        /* Dropout hands its input on only in evaluation, and has a setting that says how much it drops. */
+        bool hands_on = layer->kind->is.sequence || (layer->kind->is.identity && !layer->kind->fields);
+        if (!hands_on) return layer;
     }
+    return NULL;
+}
+
+/* What was measured of a batch norm that normalized by the batch in training; NULL for any other layer. */
+static const bt_measured_norm *trained_on_batches(const bt_examination *exam, const baton_layer *layer) {
+    return bt_was_frozen(layer) ? NULL : bt_measured_in(exam, layer);
 }
 
 static int judge_bias(bt_examination *exam, const char *path, const baton_layer *layer) {
     const baton_tensor *bias = bt_layer_own_tensor(layer, "bias");
     const baton_layer *next = bias ? next_layer(layer) : NULL;
-    const bt_measured_norm *norm = next && bt_is_batchnorm(next) ? bt_measured_in(exam, next) : NULL;
+    const bt_measured_norm *norm = next && bt_is_batchnorm(next) ? trained_on_batches(exam, next) : NULL;
     /* On [N, C, L], a Linear's bias runs along L, where a channel's mean does not cancel it. */
-    if (!norm || (layer->kind == &bt_linear_kind && norm->positions > 1)) return 0;
+    if (!norm || (!layer->kind->is.convolution && norm->positions > 1)) return 0;
     return bt_add_finding(exam, BATON_REDUNDANT_BIAS, path, (double)bias->size, 0,
                           "Build the layer with .no_bias = true, or \"bias\": false in a description.",
                           "The batch norm after it subtracts each channel's mean, which cancels its %" PRId64
@@ -60,7 +69,9 @@ static int judge_bias(bt_examination *exam, const char *path, const baton_layer 
                           bias->size, bias->size == 1 ? "" : "es");
 }
 
-static int judge_batch_size(bt_examination *exam, const char *path, const bt_measured_norm *norm) {
+static int judge_batch_size(bt_examination *exam, const char *path, const baton_layer *layer) {
+    const bt_measured_norm *norm = trained_on_batches(exam, layer);
+    if (!norm) return 0;
     double values = (double)exam->batch_size * norm->positions;
     if (!exam->batch_size || values >= fewest_values) return 0;
     return bt_add_finding(exam, BATON_TOO_FEW_VALUES, path, values, fewest_values,
@@ -71,23 +82,44 @@ static int judge_batch_size(bt_examination *exam, const char *path, const bt_mea
 }
 
 /* A share of n examples errs by at most 0.5/√n, and two such errors are allowed. */
-static int judge_saturation(bt_examination *exam, const char *path, const bt_saturation *curve) {
+static int judge_saturation(bt_examination *exam, const char *path, const bt_observed_layer *seen) {
     double limit = most_saturated + 1 / sqrt((double)exam->diagnosis->examples);
-    if (curve->saturated <= limit * curve->values) return 0;
-    double share = curve->saturated / curve->values;
+    if (seen->saturated <= limit * seen->values) return 0;
+    double share = seen->saturated / seen->values;
     return bt_add_finding(exam, BATON_SATURATION, path, share, limit,
                           "Normalize its input, start from smaller weights, or use ReLU.",
                           "%.0f%% of this %s's outputs lie in its flat ends, where next to no gradient passes; up to "
                           "%.0f%% is normal.",
-                          100 * share, baton_layer_type_name(curve->layer), 100 * limit);
+                          100 * share, baton_layer_type_name(seen->layer), 100 * limit);
 }
 
-int bt_judge_layer(const char *path, baton_layer *layer, void *context) {
-    bt_examination *exam = context;
-    if (layer->kind->is.weighted) return judge_bias(exam, path, layer);
-    for (int64_t i = 0; i < exam->trial.count; i++)
-        if (exam->trial.curves[i].layer == layer) return judge_saturation(exam, path, &exam->trial.curves[i]);
-    const bt_measured_norm *norm = bt_measured_in(exam, layer);
-    int status = norm ? bt_judge_statistics(exam, path, norm) : 0;
-    return norm && !status ? judge_batch_size(exam, path, norm) : status;
+/* x − μ = 0 where x alone makes the mean. */
+static int judge_shared_values(bt_examination *exam, const char *path, const baton_layer *layer, int64_t values) {
+    if (values != 1) return 0;
+    const char *remedy = layer->kind->is.norm == BT_GROUP_NORM
+                             ? "Use fewer groups, so that each holds several values, or leave the layer out."
+                             : "Normalize over an axis that holds several values, or leave the layer out.";
+    return bt_add_finding(exam, BATON_SINGLE_VALUE_NORM, path, 1, 2, remedy,
+                          "This %s takes each mean over one value, and subtracts it from that value. So its output "
+                          "ignores its input, and no gradient reaches the layers before it.",
+                          baton_layer_type_name(layer));
 }
+
+static int judge_layer(const char *path, baton_layer *layer, void *context) {
+    bt_examination *exam = context;
+    const bt_layer_traits *is = &layer->kind->is;
+    if (is->weighted) return judge_bias(exam, path, layer);
+    if (is->norm == BT_LAYER_NORM)
+        return judge_shared_values(exam, path, layer, bt_shape_size(layer->settings.norm.normalized));
+    for (int64_t i = 0; i < exam->trial.count; i++) {
+        const bt_observed_layer *seen = &exam->trial.layers[i];
+        if (seen->layer != layer) continue;
+        if (is->norm == BT_GROUP_NORM) return judge_shared_values(exam, path, layer, seen->group_values);
+        return judge_saturation(exam, path, seen);
+    }
+    if (!bt_measured_in(exam, layer)) return 0;
+    int status = bt_judge_statistics(exam, path, layer);
+    return status ? status : judge_batch_size(exam, path, layer);
+}
+
+int bt_judge_layers(bt_examination *exam) { return baton_each_layer(exam->net, judge_layer, exam); }

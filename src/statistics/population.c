@@ -1,10 +1,9 @@
-/* A hook on the tape sees each batch norm's moments, batch by batch, and pools them in double. */
+/* A hook on the tape sees each batch norm's moments, batch by batch, and merges them in double. */
 #include "statistics/population.h"
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "evaluate/evaluate.h"
 #include "team/team.h"
 
 #include <inttypes.h>
@@ -25,9 +24,10 @@ static bt_measured_norm *add_norm(bt_population *population, const bt_norm *norm
         return NULL;
     bt_moments *moments = bt_calloc(norm->running_mean->size, sizeof *moments);
     if (!moments) return NULL;
-    population->norms[population->count] =
-        (bt_measured_norm){bt_tensor_retain(norm->running_mean), bt_tensor_retain(norm->running_var), bt_norm_eps(norm),
-                           .moments = moments};
+    population->norms[population->count] = (bt_measured_norm){.running_mean = bt_tensor_retain(norm->running_mean),
+                                                              .running_var = bt_tensor_retain(norm->running_var),
+                                                              .eps = bt_norm_eps(norm),
+                                                              .moments = moments};
     return &population->norms[population->count++];
 }
 
@@ -61,7 +61,8 @@ static bool add_batch(baton_tape *tape, const bt_norm *norm, bt_statistics *batc
         return bt_op_fail(tape, BATON_ERROR_SHAPE,
                           "one value a channel has no variance; give more examples, or recalibrate with a prior");
     bt_measured_norm *measured = bt_find_measured(population, norm->running_mean);
-    if (!measured && !(measured = add_norm(population, norm))) return bt_op_abandon(tape);
+    if (!measured) measured = add_norm(population, norm);
+    if (!measured) return bt_op_abandon(tape);
     for (int64_t c = 0; c < norm->running_mean->size; c++) {
         bt_moments before = measured->moments[c], now = batch->moments[c];
         measured->moments[c] = bt_merge_moments(before, measured->values, now, batch->count);
@@ -72,12 +73,15 @@ static bool add_batch(baton_tape *tape, const bt_norm *norm, bt_statistics *batc
     measured->values += batch->count;
     measured->batches++;
     measured->positions = batch->count / (double)population->batch_examples;
-    if (population->share < 1) batch->count = 1, batch->constant = true;
+    if (population->share < 1) { /* the batch is normalized by the blend, whose `squares` is a variance */
+        batch->count = 1;
+        batch->constant = true;
+    }
     return true;
 }
 
 /* Each mean that values were centred on takes one degree of freedom: one in all, or one a batch. */
-static void finish(bt_population *population) {
+static void settle_variances(bt_population *population) {
     for (int64_t i = 0; i < population->count; i++) {
         bt_measured_norm *norm = &population->norms[i];
         double freedom = norm->values - (population->batch_average ? norm->batches : 1);
@@ -111,12 +115,10 @@ static int64_t choose_batch_size(const baton_dataset *data, int64_t training_siz
 /* Also counts the examples that the pass will use. */
 static baton_loader *shuffled(const baton_layer *net, const baton_dataset *data,
                               const baton_recalibrate_options *options, int64_t *examples) {
-    baton_model_info info = baton_layer_info(net);
-    baton_dataset *all = bt_data_like(&info, data);
-    baton_dataset *part = baton_dataset_sample(all, options->examples ? options->examples : INT64_MAX, options->seed);
-    baton_dataset_free(all);
+    baton_dataset *part = baton_dataset_sample(data, options->examples ? options->examples : INT64_MAX, options->seed);
     if (!part) return NULL;
-    int64_t size = choose_batch_size(part, info.batch_size, options), count = baton_dataset_count(part);
+    int64_t size = choose_batch_size(part, baton_layer_info(net).batch_size, options),
+            count = baton_dataset_count(part);
     *examples = options->batch_average ? count - count % size : count;
     baton_loader_options order = {.shuffle = true,
                                   .join_single = size > 1 && !options->batch_average,
@@ -127,7 +129,7 @@ static baton_loader *shuffled(const baton_layer *net, const baton_dataset *data,
     bt_random_restore(generator);
     baton_dataset_free(part);
     if (!loader) return NULL;
-    baton_loader_seek(loader, (baton_loader_position){options->seed, 0, 0});
+    baton_loader_seek(loader, (baton_loader_position){.seed = options->seed});
     return loader;
 }
 
@@ -148,7 +150,7 @@ int bt_measure_population(bt_population *population, baton_tape *tape, const bat
     if (!loader) return (int)baton_error_code();
     population->share = (double)population->examples / ((double)population->examples + options->prior);
     population->batch_average = options->batch_average;
-    tape->statistics_hook = (bt_statistics_hook){add_batch, population};
+    tape->statistics_hook = (bt_statistics_hook){.call = add_batch, .context = population};
     baton_tape_set_team(tape, options->team); /* so the hook sees the moments of whole batches */
     const bt_team_setting settings[] = {{"number of examples", (double)population->examples},
                                         {"seed", (double)options->seed},
@@ -160,6 +162,6 @@ int bt_measure_population(bt_population *population, baton_tape *tape, const bat
     baton_tape_set_team(tape, NULL);
     tape->statistics_hook = (bt_statistics_hook){0};
     baton_loader_free(loader);
-    if (!status) finish(population);
+    if (!status) settle_variances(population);
     return status;
 }

@@ -23,7 +23,8 @@ typedef struct {
     bool batch_average;
 } bt_population;
 
-/* Fills in a zeroed population, which is to be freed also after a failure. The tape is any that is not in use. */
+/* Fills in a zeroed population, which is to be freed also after a failure. The tape is any that is not in use, and
+ * `data` is scaled already. */
 int bt_measure_population(bt_population *population, baton_tape *tape, const baton_layer *net,
                           const baton_dataset *data, const baton_recalibrate_options *options);
 void bt_population_free(bt_population *population);

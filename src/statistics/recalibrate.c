@@ -7,8 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-static int check_range(const char *path, baton_tensor *tensor, bool is_parameter, void *population) {
-    (void)is_parameter;
+static int check_range(const char *path, baton_tensor *tensor, BT_UNUSED bool is_parameter, void *population) {
     const bt_measured_norm *norm = bt_find_measured(population, tensor);
     for (int64_t c = 0; norm && c < tensor->size; c++)
         if (!isfinite((float)norm->moments[c].squares))
@@ -31,12 +30,15 @@ int baton_recalibrate(baton_layer *net, const baton_dataset *data, const baton_r
     baton_recalibrate_options chosen = options ? *options : (baton_recalibrate_options){0};
     if (!net || !data) return bt_team_agree(chosen.team, __func__, BT_GOT_NULL());
     bt_population population = {0};
-    baton_tape *tape = bt_evaluation_tape();
-    bool failed = !tape || bt_measure_population(&population, tape, net, data, &chosen) ||
+    baton_model_info info = baton_layer_info(net);
+    baton_dataset *scaled = bt_data_like(&info, data);
+    baton_tape *tape = scaled ? bt_evaluation_tape() : NULL;
+    bool failed = !tape || bt_measure_population(&population, tape, net, scaled, &chosen) ||
                   baton_each_tensor(net, check_range, &population);
     failed = bt_team_agree(chosen.team, __func__, failed);
     for (int64_t i = 0; !failed && i < population.count; i++) store(&population.norms[i]);
     bt_population_free(&population);
     baton_tape_free(tape);
+    baton_dataset_free(scaled);
     return failed ? bt_error_prefix("recalibrating") : 0;
 }

@@ -5,33 +5,39 @@
 #include "nn/forward.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { BATCH_SIZE = 64 };
 
-static int list_curve(const char *path, baton_layer *layer, void *context) {
-    (void)path;
+static int list_if_observed(BT_UNUSED const char *path, baton_layer *layer, void *context) {
     bt_trial *trial = context;
-    if (layer->kind != &bt_sigmoid_kind && layer->kind != &bt_tanh_kind) return 0;
-    if (bt_reserve(&trial->curves, &trial->capacity, trial->count + 1, sizeof *trial->curves))
+    const bt_layer_traits *is = &layer->kind->is;
+    if (is->activation != BT_SIGMOID && is->activation != BT_TANH && is->norm != BT_GROUP_NORM) return 0;
+    if (bt_reserve(&trial->layers, &trial->capacity, trial->count + 1, sizeof *trial->layers))
         return BATON_ERROR_MEMORY;
-    trial->curves[trial->count++] = (bt_saturation){layer, 0, 0};
+    trial->layers[trial->count++] = (bt_observed_layer){.layer = layer};
     return 0;
 }
 
-/* A curve that gives the network's own output is meant to reach its ends, and is passed over. */
-static void count_saturated(bt_saturation *curve, const baton_tape *tape, const baton_tensor *result) {
-    const baton_tensor *y = bt_watch_of(tape, curve->layer)->output;
-    if (!y || y->storage == result->storage) return;
-    float low = curve->layer->kind == &bt_tanh_kind ? -1 : 0, margin = (float)BT_FLAT_END * (1 - low);
+static void count_saturated(bt_observed_layer *seen, const baton_tensor *y) {
+    float low = seen->layer->kind->is.activation == BT_TANH ? -1 : 0, margin = (float)BT_FLAT_END * (1 - low);
     const float *values = bt_floats(y);
     int64_t saturated = 0;
     for (int64_t i = 0; i < y->size; i++) saturated += values[i] < low + margin || values[i] > 1 - margin;
-    curve->saturated += (double)saturated;
-    curve->values += (double)y->size;
+    seen->saturated += (double)saturated;
+    seen->values += (double)y->size;
 }
 
-static bool use_measured(baton_tape *tape, const bt_norm *norm, bt_statistics *statistics, void *population) {
-    (void)tape;
+/* An activation that gives the network's own result is meant to reach its ends, and is passed over. */
+static void observe(bt_observed_layer *seen, const baton_tape *tape, const baton_tensor *result) {
+    const baton_tensor *y = bt_watch_of(tape, seen->layer)->output;
+    if (!y || !y->size) return;
+    if (seen->layer->kind->is.norm == BT_GROUP_NORM)
+        seen->group_values = y->size / (y->shape.dims[0] * seen->layer->settings.norm.groups);
+    else if (y->storage != result->storage) count_saturated(seen, y);
+}
+
+static bool use_measured(BT_UNUSED baton_tape *tape, const bt_norm *norm, bt_statistics *statistics, void *population) {
     const bt_measured_norm *measured = bt_find_measured(population, norm->running_mean);
     for (int64_t c = 0; measured && c < norm->running_mean->size; c++) statistics->moments[c] = measured->moments[c];
     return true;
@@ -42,11 +48,11 @@ static baton_tensor *run_with_measured(bt_trial *trial, baton_tape *tape, const 
                                        bt_population *population) {
     baton_tape_begin(tape, BATON_EVAL_GRAD);
     for (int64_t i = 0; i < trial->count; i++)
-        if (baton_watch(tape, trial->curves[i].layer)) return NULL;
-    tape->statistics_hook = (bt_statistics_hook){use_measured, population};
+        if (baton_watch(tape, trial->layers[i].layer)) return NULL;
+    tape->statistics_hook = (bt_statistics_hook){.call = use_measured, .context = population};
     baton_tensor *output = baton_forward(tape, net, x);
     tape->statistics_hook = (bt_statistics_hook){0};
-    for (int64_t i = 0; output && i < trial->count; i++) count_saturated(&trial->curves[i], tape, output);
+    for (int64_t i = 0; output && i < trial->count; i++) observe(&trial->layers[i], tape, output);
     return output;
 }
 
@@ -62,6 +68,14 @@ static double probability_gap(const baton_layer *net, const float *row, int64_t 
     return (1 - exp((double)row[other] - row[best])) / sum;
 }
 
+static void count_answer(bt_trial *trial, int32_t label, int32_t before, int32_t after) {
+    trial->right += before == label;
+    trial->mended += before != label && after == label;
+    trial->broken += before == label && after != label;
+    trial->tallies[label].examples++;
+    trial->tallies[label].right += before == label;
+}
+
 /* `stored` has the answers that the stored statistics give; NULL if they are the same. */
 static void compare_answers(bt_trial *trial, const baton_layer *net, const baton_batch *batch,
                             const baton_tensor *output, const int32_t *stored) {
@@ -69,27 +83,22 @@ static void compare_answers(bt_trial *trial, const baton_layer *net, const baton
     for (int64_t i = 0; i < batch->size; i++) {
         const float *row = bt_floats(output) + i * classes;
         int32_t after = bt_largest(row, classes), before = stored ? stored[i] : after;
-        if (trial->scored) {
-            int32_t label = bt_labels(batch->y)[i];
-            trial->right += before == label;
-            trial->mended += before != label && after == label;
-            trial->broken += before == label && after != label;
-        } else if (after != before) {
-            trial->expected_lead += probability_gap(net, row, classes, after, before);
-        }
+        if (trial->scored) count_answer(trial, bt_labels(batch->y)[i], before, after);
+        else if (after != before) trial->expected_lead += probability_gap(net, row, classes, after, before);
     }
 }
 
 static int try_batch(bt_trial *trial, baton_tape *tape, const baton_layer *net, const baton_batch *batch,
                      bt_population *population) {
     bool labeled = batch->y && batch->y->dtype == BT_INT32;
-    bool has_classes = labeled || (population->count && baton_layer_info(net).classes.count);
+    bool has_classes = labeled || (population->count && trial->classes);
     int32_t stored[BATCH_SIZE] = {0};
     if (has_classes && population->count) {
         baton_tape_begin(tape, BATON_EVAL);
         const baton_tensor *output = baton_forward(tape, net, batch->x);
         if (!output) return (int)baton_error_code();
-        for (int64_t i = 0, classes = output->shape.dims[1]; has_scores(output, batch) && i < batch->size; i++)
+        int64_t classes = output->shape.dims[1];
+        for (int64_t i = 0; has_scores(output, batch) && i < batch->size; i++)
             stored[i] = bt_largest(bt_floats(output) + i * classes, classes);
     }
     const baton_tensor *output = run_with_measured(trial, tape, net, batch->x, population);
@@ -102,7 +111,11 @@ static int try_batch(bt_trial *trial, baton_tape *tape, const baton_layer *net, 
 
 int bt_run_trial(bt_trial *trial, baton_tape *tape, const baton_layer *net, const baton_dataset *data,
                  bt_population *population) {
-    baton_loader *loader = baton_each_layer(net, list_curve, trial) ? NULL : baton_loader_new(data, BATCH_SIZE, NULL);
+    trial->classes = baton_dataset_info(data).classes.count;
+    if (!trial->classes) trial->classes = baton_layer_info(net).classes.count;
+    trial->tallies = bt_calloc(trial->classes, sizeof *trial->tallies);
+    if (!trial->tallies || baton_each_layer(net, list_if_observed, trial)) return BATON_ERROR_MEMORY;
+    baton_loader *loader = baton_loader_new(data, BATCH_SIZE, NULL);
     if (!loader) return (int)baton_error_code();
     int status = 0;
     for (baton_batch batch; !status && baton_loader_next(loader, &batch);) {
@@ -112,4 +125,10 @@ int bt_run_trial(bt_trial *trial, baton_tape *tape, const baton_layer *net, cons
     if (!status) status = baton_loader_status(loader);
     baton_loader_free(loader);
     return status;
+}
+
+void bt_trial_free(bt_trial *trial) {
+    free(trial->tallies);
+    free(trial->layers);
+    *trial = (bt_trial){0};
 }

@@ -16,9 +16,10 @@ static baton_dataset *kept_data[64];
 static int kept_count;
 
 static inline baton_dataset *keep_data(baton_dataset *data) {
-    assert_in_range(kept_count, 0, 63);
+    assert_true(kept_count < 64);
     MADE(data);
-    return kept_data[kept_count++] = data;
+    kept_data[kept_count++] = data;
+    return data;
 }
 
 static inline int free_kept_data(void **state) {

@@ -1,4 +1,5 @@
 /* baton_diagnose: each kind of finding, where it is due and where it is not. */
+#include "report/diagnosis.h"
 #include "statistics/clusters.h"
 #include "support/workspace.h"
 
@@ -246,16 +247,16 @@ static void too_few_values_go_by_the_training_batch_and_count_pixels(void **stat
 }
 
 /* The flat ends start at ±4.595 for a sigmoid, and at half that for tanh. With N(0, 20²), 81.8% and 90.9% lie there. */
-static void saturation_is_found_in_hidden_curves_also_when_they_are_fused(void **state) {
+static void saturation_is_found_in_hidden_layers_also_when_they_are_fused(void **state) {
     (void)state;
     baton_dataset *data = noise(4000, BATON_SHAPE(1, 1));
     for (int is_tanh = 0; is_tanh < 2; is_tanh++) {
-        baton_layer *(*curve)(void) = is_tanh ? baton_nn_tanh : baton_nn_sigmoid;
+        baton_layer *(*activation)(void) = is_tanh ? baton_nn_tanh : baton_nn_sigmoid;
         baton_layer *net =
-            keep_layer(BATON_SEQUENTIAL(baton_nn_batchnorm1d(1, NULL), curve(), unbiased(1, 1), curve()));
+            keep_layer(BATON_SEQUENTIAL(baton_nn_batchnorm1d(1, NULL), activation(), unbiased(1, 1), activation()));
         assert_ok(baton_tensor_write(baton_layer_tensor(net, "2.weight"), (float[]){1000}));
         diagnose(net, data, (baton_diagnose_options){0});
-        assert_string_equal(layers_with(BATON_SATURATION), ""); /* the last curve is the output */
+        assert_string_equal(layers_with(BATON_SATURATION), ""); /* the last one is the output */
 
         assert_ok(baton_tensor_write(baton_layer_tensor(net, "0.weight"), (float[]){20}));
         diagnose(net, data, (baton_diagnose_options){0});
@@ -269,9 +270,148 @@ static void a_network_without_batch_norm_is_scored_too(void **state) {
     (void)state;
     baton_layer *net = keep_layer(baton_nn_linear(FEATURES, CLASSES, NULL));
     baton_dataset *data = clusters(600, (cluster_options){0});
+    train_on(net, data, (baton_fit_options){.steps = 20});
     diagnose(net, data, (baton_diagnose_options){0});
     assert_true(diagnosis.count == 0 && diagnosis.norm_count == 0);
     assert_near(diagnosis.accuracy, accuracy_of(net, data), 0);
+}
+
+static void a_norm_over_one_value_is_found(void **state) {
+    (void)state;
+    baton_layer *net = keep_layer(BATON_SEQUENTIAL(baton_nn_groupnorm(4, 4, NULL), /* on [N, 4, 3]: three values */
+                                                   baton_nn_layernorm(BATON_SHAPE(3), NULL),             /* three */
+                                                   baton_nn_adaptive_avgpool1d(1),                       /* [N, 4, 1] */
+                                                   baton_nn_groupnorm(2, 4, NULL),                       /* two */
+                                                   baton_nn_groupnorm(4, 4, NULL), baton_nn_relu(),      /* 4: one */
+                                                   baton_nn_layernorm(BATON_SHAPE(4, 1), NULL),          /* four */
+                                                   baton_nn_layernorm(BATON_SHAPE(1), NULL),             /* 7: one */
+                                                   baton_nn_flatten(), baton_nn_groupnorm(4, 4, NULL))); /* 9: one */
+    diagnose(net, noise(10, BATON_SHAPE(1, 4, 3)), (baton_diagnose_options){0});
+    assert_string_equal(layers_with(BATON_SINGLE_VALUE_NORM), "4 7 9 ");
+    assert_int_equal(diagnosis.count, 3);
+
+    bt_text text = {0};
+    bt_add_findings(&text, &diagnosis);
+    assert_holds(text.bytes, "A norm over one value\n  Layer 4: This GroupNorm", "fewer groups", "over an axis");
+    bt_text_free(&text);
+}
+
+static void a_classifier_that_ends_in_softmax_is_found(void **state) {
+    (void)state;
+    baton_dataset *data = clusters(400, (cluster_options){0});
+    baton_layer *net = keep_layer(BATON_SEQUENTIAL(baton_nn_softmax(-1), baton_nn_linear(FEATURES, CLASSES, NULL),
+                                                   BATON_SEQUENTIAL(baton_nn_softmax(-1)), baton_nn_dropout(0.1)));
+    baton_dataset *unlabeled = clusters(50, (cluster_options){.unlabeled = true});
+    diagnose(net, unlabeled, (baton_diagnose_options){0});
+    assert_int_equal(diagnosis.count, 0); /* nothing says that it is a classifier */
+
+    train_on(net, data, (baton_fit_options){.steps = 10});
+    for (int i = 0; i < 2; i++) {
+        diagnose(net, i ? data : unlabeled, (baton_diagnose_options){0});
+        assert_string_equal(layers_with(BATON_SOFTMAX_BEFORE_LOSS), "2.0 ");
+    }
+    baton_tape_begin(tape, BATON_EVAL);
+    baton_tensor *perfect = keep(baton_tensor_new(BATON_SHAPE(1, CLASSES), (float[]){1, 0, 0, 0}));
+    baton_tensor *loss = baton_cross_entropy(tape, perfect, LABELS(0), NULL);
+    assert_near(first_of(BATON_SOFTMAX_BEFORE_LOSS).value, baton_item(loss), 1e-6);
+
+    /* A log-softmax of a log-softmax is the same, so that one does no harm. */
+    net = keep_layer(
+        BATON_SEQUENTIAL(baton_nn_softmax(-1), baton_nn_linear(FEATURES, CLASSES, NULL), baton_nn_log_softmax(-1)));
+    diagnose(net, data, (baton_diagnose_options){0});
+    assert_string_equal(layers_with(BATON_SOFTMAX_BEFORE_LOSS), "");
+}
+
+/* Of 1,000 examples, the first `rare` are of class 1. The network answers 1 for those from `first` up to `end`. */
+static bool is_no_better(int rare, int first, int end) {
+    enum { COUNT = 1000 };
+    float inputs[COUNT];
+    int32_t labels[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        inputs[i] = i >= first && i < end ? 1 : -1;
+        labels[i] = i < rare;
+    }
+    baton_layer *net = keep_layer(unbiased(1, 2));
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "weight"), (float[]){-1, 1}));
+    baton_targets targets = {.labels = labels, .classes.count = 2};
+    diagnose(net, keep_data(baton_dataset_from_floats(COUNT, BATON_SHAPE(1), inputs, &targets)),
+             (baton_diagnose_options){0});
+    return *layers_with(BATON_NO_BETTER_THAN_BASELINE) != 0;
+}
+
+static void a_classifier_no_better_than_its_commonest_class_is_found(void **state) {
+    (void)state;
+    assert_true(is_no_better(30, 0, 0));
+    assert_near(first_of(BATON_NO_BETTER_THAN_BASELINE).value, 0.97, 0);
+    assert_holds(first_of(BATON_NO_BETTER_THAN_BASELINE).evidence, "the 97.00% that always answering");
+    assert_true(is_no_better(500, 240, 740));  /* 52%, within the noise */
+    assert_true(is_no_better(300, 300, 1000)); /* always wrong */
+    assert_false(is_no_better(500, 220, 720)); /* 56% */
+    assert_false(is_no_better(2, 0, 2));       /* perfect, though by only two answers */
+    assert_false(is_no_better(30, 5, 100));    /* 92.5%, but it finds 25 of the 30, as class weights would */
+    assert_false(is_no_better(0, 0, 0));       /* one class */
+}
+
+static void poor_accuracy_is_left_to_the_finding_that_explains_it(void **state) {
+    (void)state;
+    diagnose(trained_cluster_net(), clusters(400, (cluster_options){1000}), (baton_diagnose_options){0});
+    assert_near(diagnosis.accuracy, 0.25, 0);
+    assert_int_equal(diagnosis.count, 1);
+    assert_int_equal(diagnosis.findings->kind, BATON_STALE_STATISTICS);
+}
+
+static baton_dataset *grey_pictures(int low, int high) {
+    enum { COUNT = 600, PIXELS = 4 * 4 };
+    static uint8_t pixels[COUNT * PIXELS];
+    for (int i = 0; i < COUNT * PIXELS; i++) pixels[i] = (uint8_t)(low + (int)(bt_random_next() >> 40) % (high - low));
+    return keep_data(baton_dataset_from_pixels(COUNT, BATON_SHAPE(1, 4, 4), pixels, NULL));
+}
+
+/* As one that was trained elsewhere on (pixel / 255 − mean) / deviation, and has no info. */
+static baton_layer *net_for_pictures(double mean, double deviation) {
+    baton_layer *net = keep_layer(BATON_SEQUENTIAL(baton_nn_conv2d(1, 8, 3, &(baton_conv2d_options){.no_bias = true}),
+                                                   baton_nn_batchnorm2d(8, NULL)));
+    baton_dataset *data = grey_pictures(0, 200);
+    assert_ok(baton_dataset_set_scaling(data, &(baton_model_info){.input_scaling = {1, &mean, &deviation}}));
+    assert_ok(baton_recalibrate(net, data, NULL));
+    diagnose(net, data, (baton_diagnose_options){0});
+    assert_int_equal(diagnosis.count, 0);
+    return net;
+}
+
+static void a_missing_input_scaling_is_not_taken_for_stale_statistics(void **state) {
+    (void)state;
+    const struct {
+        double mean, deviation;
+        const char *guess;
+    } cases[] = {{0.39, 0.23, "is standardized"}, {0.5, 0.5, "from -1 to 1"}, {0, 1.0 / 255, "from 0 to 255"}};
+    for (int i = 0; i < 3; i++) {
+        baton_layer *net = net_for_pictures(cases[i].mean, cases[i].deviation);
+        if (i) assert_ok(baton_layer_set_info(net, &(baton_model_info){.input = BATON_SHAPE(1, 4, 4), .pixels = true}));
+        diagnose(net, grey_pictures(0, 200), (baton_diagnose_options){0});
+        assert_int_equal(diagnosis.count, 1);
+        assert_holds(first_of(BATON_UNKNOWN_SCALING).evidence, "no input scaling on record", cases[i].guess);
+    }
+
+    /* No usual scaling explains faded pictures, but an unusual one might. */
+    baton_layer *net = net_for_pictures(0, 1);
+    diagnose(net, grey_pictures(100, 150), (baton_diagnose_options){0});
+    assert_holds(first_of(BATON_STALE_STATISTICS).remedy, "no input scaling on record");
+}
+
+static void a_table_model_that_lost_its_info_is_told_so_once(void **state) {
+    (void)state;
+    baton_layer *net = cluster_net();
+    baton_dataset *data = clusters(1000, (cluster_options){50}), *raw = clusters(500, (cluster_options){50});
+    assert_ok(baton_dataset_standardize(data));
+    train_on(net, data, (baton_fit_options){.steps = 200});
+    diagnose(net, raw, (baton_diagnose_options){0});
+    assert_int_equal(diagnosis.count, 0);
+
+    assert_ok(baton_layer_set_info(net, NULL));
+    diagnose(net, raw, (baton_diagnose_options){0});
+    assert_int_equal(diagnosis.count, 1);
+    assert_string_equal(layers_with(BATON_UNKNOWN_SCALING), "1 ");
 }
 
 static void bad_input_gets_a_message_and_an_empty_diagnosis(void **state) {
@@ -299,8 +439,14 @@ int main(void) {
         STATISTICS_TEST(statistics_that_were_never_trained_are_told_apart),
         STATISTICS_TEST(a_bias_is_redundant_only_where_a_batch_norm_cancels_it),
         STATISTICS_TEST(too_few_values_go_by_the_training_batch_and_count_pixels),
-        STATISTICS_TEST(saturation_is_found_in_hidden_curves_also_when_they_are_fused),
+        STATISTICS_TEST(saturation_is_found_in_hidden_layers_also_when_they_are_fused),
         STATISTICS_TEST(a_network_without_batch_norm_is_scored_too),
+        STATISTICS_TEST(a_norm_over_one_value_is_found),
+        STATISTICS_TEST(a_classifier_that_ends_in_softmax_is_found),
+        STATISTICS_TEST(a_classifier_no_better_than_its_commonest_class_is_found),
+        STATISTICS_TEST(poor_accuracy_is_left_to_the_finding_that_explains_it),
+        STATISTICS_TEST(a_missing_input_scaling_is_not_taken_for_stale_statistics),
+        STATISTICS_TEST(a_table_model_that_lost_its_info_is_told_so_once),
         STATISTICS_TEST(bad_input_gets_a_message_and_an_empty_diagnosis)};
     return cmocka_run_group_tests(tests, NULL, free_diagnosis);
 }

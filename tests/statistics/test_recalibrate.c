@@ -37,7 +37,7 @@ static baton_dataset *squares_of(int count, squares *log) {
     return keep_data(baton_dataset_from_callback(count, BATON_SHAPE(1), read_square, log, NULL));
 }
 
-static void all_examples_are_pooled_by_count_whatever_the_batches(void **state) {
+static void all_examples_are_weighted_by_count_whatever_the_batches(void **state) {
     (void)state;
     float values[102] = {[100] = 9, 11};
     for (int i = 0; i < 100; i++) values[i] = i % 2 ? 1 : -1;
@@ -66,7 +66,7 @@ static void a_large_offset_costs_no_digits(void **state) {
     assert_near(item(net, "0.running_var"), 266.0 / 398, 1e-6);
 }
 
-static void pictures_are_pooled_over_their_pixels_and_scaled_by_the_notes(void **state) {
+static void pictures_are_measured_over_their_pixels_and_scaled_by_the_info(void **state) {
     (void)state;
     const uint8_t pixels[] = {0, 255, 51, 255, 102, 0, 153, 0}; /* [2, 1, 2, 2] */
     baton_dataset *data = keep_data(baton_dataset_from_pixels(2, BATON_SHAPE(2, 1, 2), pixels, NULL));
@@ -261,9 +261,9 @@ static void bad_input_gets_a_message(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        STATISTICS_TEST(all_examples_are_pooled_by_count_whatever_the_batches),
+        STATISTICS_TEST(all_examples_are_weighted_by_count_whatever_the_batches),
         STATISTICS_TEST(a_large_offset_costs_no_digits),
-        STATISTICS_TEST(pictures_are_pooled_over_their_pixels_and_scaled_by_the_notes),
+        STATISTICS_TEST(pictures_are_measured_over_their_pixels_and_scaled_by_the_info),
         STATISTICS_TEST(later_layers_are_fed_by_batch_statistics_without_dropout),
         STATISTICS_TEST(it_mends_a_shift_without_labels_and_changes_nothing_else),
         STATISTICS_TEST(batch_average_is_algorithm_2),
