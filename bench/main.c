@@ -1,4 +1,6 @@
 /* baton-bench: the time of a whole training step (forward, loss, backward, update), or of an evaluation. */
+#include "bound.h"
+#include "clock.h"
 #include "workloads.h"
 
 #include "apps/common/flags.h"
@@ -7,31 +9,25 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { ROUNDS = 5, CLASSES = 10, MAX_WORKLOADS = 64 };
 
 static struct {
     choice_list chosen;
-    int64_t threads, batch_size;
+    int64_t threads, batch_size, cores;
     double seconds;
     bool eval;
     const char *save;
 } settings = {.seconds = 1};
 
 typedef struct {
+    const workload *workload;
     baton_tape *tape;
     baton_layer *net;
     baton_optimizer *optimizer;
-    baton_tensor *x, *y;
+    baton_tensor *x, *labels, *w;
 } job;
-
-static double now(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec + (double)t.tv_nsec * 1e-9;
-}
 
 static double peak_mebibytes(void) {
     struct rusage usage;
@@ -43,11 +39,19 @@ static double peak_mebibytes(void) {
 #endif
 }
 
+static int expression_step(const job *j) {
+    baton_tensor *y = j->workload->expression(j->tape, j->x, j->w);
+    if (settings.eval) return !y;
+    baton_tensor *loss = baton_mean(j->tape, baton_mul(j->tape, y, y), BATON_ALL_AXES, false);
+    return baton_backward(j->tape, loss) || baton_clear_grad(j->x) || baton_clear_grad(j->w);
+}
+
 static int step(const job *j) {
     baton_tape_begin(j->tape, settings.eval ? BATON_EVAL : BATON_TRAIN);
+    if (j->workload->expression) return expression_step(j);
     baton_tensor *scores = baton_forward(j->tape, j->net, j->x);
     if (settings.eval) return !scores;
-    return baton_backward(j->tape, baton_cross_entropy(j->tape, scores, j->y, NULL)) || baton_step(j->optimizer);
+    return baton_backward(j->tape, baton_cross_entropy(j->tape, scores, j->labels, NULL)) || baton_step(j->optimizer);
 }
 
 static int compare(const void *a, const void *b) {
@@ -71,32 +75,70 @@ static double time_steps(const job *j) {
 
 static baton_tensor *some_labels(int64_t count) {
     int32_t *values = malloc((size_t)count * sizeof *values);
-    if (!values) return baton_fail(BATON_ERROR_MEMORY, "out of memory"), NULL;
+    if (!values) {
+        baton_fail(BATON_ERROR_MEMORY, "out of memory");
+        return NULL;
+    }
     for (int64_t i = 0; i < count; i++) values[i] = (int32_t)(i % CLASSES);
     baton_tensor *labels = baton_labels_new(count, values);
     free(values);
     return labels;
 }
 
+static int prepare(job *j, baton_shape shape) {
+    j->tape = baton_tape_new();
+    j->x = baton_tensor_normal(shape, 0, 1);
+    if (!j->tape || !j->x) return 1;
+    if (j->workload->expression) {
+        j->w = baton_tensor_normal(BATON_SHAPE(shape.dims[shape.rank - 1]), 0, 1);
+        return !baton_require_grad(j->x) || !baton_require_grad(j->w);
+    }
+    j->labels = some_labels(shape.dims[0]);
+    j->net = j->workload->build();
+    if (j->workload->adam) j->optimizer = baton_adam(j->net, 1e-4, NULL);
+    else j->optimizer = baton_sgd(j->net, 1e-4, &(baton_sgd_options){.momentum = 0.9});
+    return !j->labels || !j->optimizer || (settings.save && baton_save(j->net, settings.save));
+}
+
+static int print_time(const job *j, baton_shape shape) {
+    double seconds = time_steps(j);
+    if (seconds < 0) return 1;
+    const char *optimizer = j->workload->adam ? "adam" : "sgd";
+    printf("%-14s %10.4f %9.0f  %-9s ", j->workload->name, 1e3 * seconds, peak_mebibytes(),
+           j->net ? optimizer : "none");
+    for (int axis = 0; axis < shape.rank; axis++)
+        printf("%" PRId64 "%c", shape.dims[axis], axis + 1 < shape.rank ? 'x' : '\n');
+    return 0;
+}
+
+/* An interruption makes one task look long, so the best step counts. The first two only warm up. */
+static int print_bound(const job *j) {
+    bound best = {0};
+    double start = now();
+    for (int64_t steps = -2; steps < ROUNDS || now() - start < settings.seconds; steps++) {
+        start_bound(settings.cores);
+        int status = step(j);
+        bound found = end_bound();
+        if (status) return status;
+        if (steps >= 0 && found.speed_up > best.speed_up) best = found;
+    }
+    printf("%-14s %8.1f%% %10.1f%% %8.1f\n", j->workload->name, 100 * best.serial, 100 * best.few_tasks, best.speed_up);
+    return 0;
+}
+
 static int measure(const workload *w) {
     baton_shape shape = w->batch;
     if (settings.batch_size) shape.dims[0] = settings.batch_size;
-    job j = {baton_tape_new(), w->build(), NULL, baton_tensor_normal(shape, 0, 1), NULL};
-    j.y = j.x ? some_labels(shape.dims[0]) : NULL;
-    j.optimizer =
-        w->adam ? baton_adam(j.net, 1e-4, NULL) : baton_sgd(j.net, 1e-4, &(baton_sgd_options){.momentum = 0.9});
-    double seconds = settings.save && baton_save(j.net, settings.save) ? -1 : time_steps(&j);
-    if (seconds >= 0) {
-        printf("%-14s %10.4f %9.0f  %-9s ", w->name, 1e3 * seconds, peak_mebibytes(), w->adam ? "adam" : "sgd");
-        for (int axis = 0; axis < shape.rank; axis++)
-            printf("%" PRId64 "%c", shape.dims[axis], axis + 1 < shape.rank ? 'x' : '\n');
-    }
+    job j = {.workload = w};
+    int status = prepare(&j, shape);
+    if (!status) status = settings.cores ? print_bound(&j) : print_time(&j, shape);
     baton_tape_free(j.tape);
     baton_optimizer_free(j.optimizer);
     baton_layer_free(j.net);
     baton_tensor_free(j.x);
-    baton_tensor_free(j.y);
-    return seconds < 0;
+    baton_tensor_free(j.labels);
+    baton_tensor_free(j.w);
+    return status;
 }
 
 /* In a process of its own, so that the peak memory is this workload's. */
@@ -112,21 +154,28 @@ static bool measure_apart(const workload *w) {
 int main(int argc, char **argv) {
     const char *names[MAX_WORKLOADS] = {0};
     int count = 0;
-    for (; workloads[count].name; count++) names[count] = workloads[count].name;
+    const workload *all[MAX_WORKLOADS];
+    for (const workload *w = workloads; w->name; w++) all[count++] = w;
+    for (const workload *w = primitives; w->name; w++) all[count++] = w;
+    for (int i = 0; i < count; i++) names[i] = all[i]->name;
     const flag flags[] = {
         {"--workloads LIST", "which to time, or all", .choices = &settings.chosen, .names = names},
         {"--eval", "time evaluation instead of training", .on = &settings.eval},
         {"--batch-size N", "instead of the workload's own", .integer = &settings.batch_size, .positive = true},
         {"--threads N", "how many, or one a CPU", .integer = &settings.threads, .most = 256},
         {"--seconds S", "how long to time each", .number = &settings.seconds, .positive = true},
+        {"--bound CORES", "instead of times, the most that so many cores could gain", .integer = &settings.cores,
+         .positive = true, .most = MAX_CORES},
         {"--save FILE", "also write the untrained model there", .text = &settings.save},
         {0},
     };
     parse_flags(&(program){"baton-bench", "Times training steps, or evaluations, on random data.", flags}, argc, argv);
+    if (settings.cores) settings.threads = 1;
     if (baton_set_threads((int)settings.threads) || !baton_isa()) return exit_code(1);
     fprintf(stderr, "%s kernels, %d threads\n", baton_isa(), baton_threads());
-    printf("%-14s %10s %9s  %-9s %s\n", "workload", "ms a step", "peak MiB", "optimizer", "batch");
+    if (settings.cores) printf("%-14s %9s %11s %8s\n", "workload", "serial", "few tasks", "bound");
+    else printf("%-14s %10s %9s  %-9s %s\n", "workload", "ms a step", "peak MiB", "optimizer", "batch");
     for (int i = 0; i < (settings.chosen.count ? settings.chosen.count : count); i++)
-        if (!measure_apart(&workloads[settings.chosen.count ? settings.chosen.items[i] : i])) return 1;
+        if (!measure_apart(all[settings.chosen.count ? settings.chosen.items[i] : i])) return 1;
     return exit_code(0);
 }

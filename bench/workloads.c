@@ -36,6 +36,53 @@ static baton_layer *with_head(layer_stack *stack, int64_t channels) {
     return stack_finish(stack);
 }
 
+/* A block that widens also halves the picture, and its shortcut follows with a 1×1 convolution. */
+static baton_layer *basic_block(int64_t inputs, int64_t width) {
+    layer_stack body = {.norm = NORM_BATCH}, shortcut = {.norm = NORM_BATCH};
+    add_block(&body, inputs, width, 3, inputs == width ? 1 : 2);
+    stack_add_conv(&body, width, width, 3, 1);
+    if (inputs == width) return baton_nn_residual(stack_finish(&body), baton_nn_identity());
+    stack_add_conv(&shortcut, inputs, width, 1, 2);
+    return baton_nn_residual(stack_finish(&body), stack_finish(&shortcut));
+}
+
+static baton_layer *resnet18(void) {
+    layer_stack stack = {.norm = NORM_BATCH};
+    add_block(&stack, 3, 64, 7, 2);
+    stack_add(&stack, baton_nn_maxpool2d(3, &(baton_pool2d_options){.stride = 2, .padding = 1}));
+    const int64_t widths[] = {64, 64, 64, 128, 128, 256, 256, 512, 512};
+    for (int i = 1; i < 9; i++) {
+        stack_add(&stack, basic_block(widths[i - 1], widths[i]));
+        stack_add(&stack, baton_nn_relu());
+    }
+    return with_head(&stack, 512);
+}
+
+static void add_depthwise(layer_stack *stack, int64_t width, int64_t stride) {
+    baton_conv2d_options options = {.stride = stride, .padding = 1, .groups = width, .no_bias = true};
+    stack_add(stack, baton_nn_conv2d(width, width, 3, &options));
+    stack_add(stack, baton_nn_batchnorm2d(width, NULL));
+    stack_add(stack, baton_nn_relu());
+}
+
+/* MobileNetV2's blocks: widen, depthwise, narrow. */
+static baton_layer *inverted(void) {
+    layer_stack stack = {.norm = NORM_BATCH};
+    add_block(&stack, 3, 16, 3, 2);
+    const int64_t widths[] = {16, 24, 24, 32, 32, 64};
+    for (int i = 1; i < 6; i++) {
+        int64_t inputs = widths[i - 1], wide = 6 * inputs;
+        bool keeps_shape = widths[i] == inputs;
+        layer_stack body = {.norm = NORM_BATCH};
+        add_block(&body, inputs, wide, 1, 1);
+        add_depthwise(&body, wide, keeps_shape ? 1 : 2);
+        stack_add_conv(&body, wide, widths[i], 1, 1);
+        baton_layer *block = stack_finish(&body);
+        stack_add(&stack, keeps_shape ? baton_nn_residual(block, baton_nn_identity()) : block);
+    }
+    return with_head(&stack, 64);
+}
+
 /* 5×5 kernels and very few channels, with no normalization. */
 static baton_layer *lenet(void) {
     return BATON_SEQUENTIAL(baton_nn_conv2d(1, 6, 5, &(baton_conv2d_options){.padding = 2}), baton_nn_tanh(),
@@ -65,10 +112,7 @@ static baton_layer *depthwise(void) {
     layer_stack stack = {.norm = NORM_BATCH};
     add_block(&stack, 3, 32, 3, 1);
     for (int64_t width = 32; width <= 128; width *= 2) {
-        baton_conv2d_options options = {.stride = width > 32 ? 2 : 1, .padding = 1, .groups = width, .no_bias = true};
-        stack_add(&stack, baton_nn_conv2d(width, width, 3, &options));
-        stack_add(&stack, baton_nn_batchnorm2d(width, NULL));
-        stack_add(&stack, baton_nn_relu());
+        add_depthwise(&stack, width, width > 32 ? 2 : 1);
         add_block(&stack, width, 2 * width, 1, 1);
     }
     return with_head(&stack, 256);
@@ -121,6 +165,8 @@ const workload workloads[] = {
     {"vgg-bn", vgg_bn, {4, {128, 3, 32, 32}}},
     {"vgg-gn", vgg_gn, {4, {32, 3, 32, 32}}},
     {"resnet20", resnet, {4, {128, 3, 32, 32}}},
+    {"resnet18", resnet18, {4, {16, 3, 128, 128}}},
+    {"inverted", inverted, {4, {32, 3, 96, 96}}},
     {"lenet", lenet, {4, {64, 1, 28, 28}}},
     {"five-by-five", five_by_five, {4, {64, 3, 32, 32}}},
     {"strided", strided, {4, {32, 3, 64, 64}}},

@@ -1,4 +1,4 @@
-/* The jobs that speed is measured on. All have ten classes. */
+/* The jobs that speed is measured on. A network has ten classes. */
 #ifndef BENCH_WORKLOADS_H
 #define BENCH_WORKLOADS_H
 
@@ -9,9 +9,11 @@ typedef struct {
     baton_layer *(*build)(void);
     baton_shape batch;
     bool adam; /* or SGD with momentum 0.9 */
+    /* Instead of a network. A step is then forward and backward of its mean square, with no update. */
+    baton_tensor *(*expression)(baton_tape *tape, baton_tensor *x, baton_tensor *w);
 } workload;
 
-/* Up to one whose name is NULL. */
-extern const workload workloads[];
+/* Each goes up to one whose name is NULL. */
+extern const workload workloads[], primitives[];
 
 #endif

@@ -42,7 +42,10 @@ int main(void) {
     static const int64_t shapes[][3] = {{1, 784, 100},   {60, 784, 100},  {60, 100, 100},   {128, 784, 512},
                                         {64, 3136, 128}, {256, 512, 512}, {512, 2048, 2048}};
     float *a = bt_block_take(3 * sizeof(float) * LARGEST);
-    if (!a || baton_set_threads(1)) return fprintf(stderr, "%s\n", baton_error()), 1;
+    if (!a || baton_set_threads(1)) {
+        fprintf(stderr, "%s\n", baton_error());
+        return 1;
+    }
     float *b = a + LARGEST, *c = b + LARGEST;
     for (int i = 0; i < LARGEST; i++) a[i] = b[i] = (float)(i % 7);
     puts("batch x inputs x outputs: GFLOP/s of Baton / OpenBLAS");

@@ -39,6 +39,7 @@ static atomic_uint_fast64_t turn; /* odd while `current` is open to workers */
 static atomic_int working, sleeping, chosen_threads;
 static atomic_flag taken = ATOMIC_FLAG_INIT; /* guards all of the above, and `workers`, against other callers */
 static int workers;
+static bt_loop_runner *replacement;
 static pthread_mutex_t sleep_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t wake_up = PTHREAD_COND_INITIALIZER;
 
@@ -178,6 +179,8 @@ static void run_together(const loop *next, int64_t count) {
     for (int64_t spins = 1; working; spins++) spin(spins);
 }
 
+void bt_replace_threads(bt_loop_runner *runner) { replacement = runner; }
+
 int bt_parallel(int64_t count, bt_task *task, const void *job, int64_t scratch_bytes) {
     loop next = {.task = task,
                  .job = job,
@@ -188,7 +191,9 @@ int bt_parallel(int64_t count, bt_task *task, const void *job, int64_t scratch_b
         if (!next.scratch) return BATON_ERROR_MEMORY;
     }
     bt_float_mode callers_mode = bt_flush_denormals();
-    if (next.threads > 1 && !atomic_flag_test_and_set(&taken)) {
+    if (replacement) {
+        replacement(count, task, job, next.scratch);
+    } else if (next.threads > 1 && !atomic_flag_test_and_set(&taken)) {
         run_together(&next, count);
         atomic_flag_clear(&taken);
     } else {
