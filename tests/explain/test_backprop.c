@@ -93,6 +93,31 @@ static void the_walk_says_what_it_found(void **state) {
     assert_holds(text_in("stdout"), "digraph");
 }
 
+static void it_says_when_eps_dominates(void **state) {
+    (void)state;
+    assert_exits(0, "baton-backprop --x=0,0.001,0.002,0.004");
+    assert_holds(text_in("stdout"), "ε dominates: σ² is only 2.188e-06", "ε dominates: it is at least σ²", "235.6");
+    assert_null(strstr(text_in("stdout"), "orthogonal"));
+    assert_exits(0, "baton-backprop --eps=1");
+    assert_holds(text_in("stdout"), "ε is not small beside σ²");
+    assert_null(strstr(text_in("stdout"), "orthogonal"));
+    assert_exits(0, "baton-backprop");
+    assert_holds(text_in("stdout"), "orthogonal to x̂");
+    assert_null(strstr(text_in("stdout"), "dominates"));
+}
+
+static void it_replaces_only_its_own_page(void **state) {
+    (void)state;
+    assert_exits(0, "mkdir mine && echo 'my notes' > mine/report.html");
+    assert_complains(1, "baton-backprop --out mine", "mine/report.html", "--force");
+    assert_string_equal(text_in("mine/report.html"), "my notes\n");
+    assert_exits(0, "baton-backprop --out mine --force && baton-backprop --x=3,5 --out mine");
+    assert_holds(text_in("mine/report.html"), "x = [3, 5]");
+    assert_exits(0, "echo '<svg>my drawing</svg>' > mine/terms.svg");
+    assert_complains(1, "baton-backprop --out mine", "mine/terms.svg", "--force");
+    assert_holds(text_in("mine/terms.svg"), "my drawing");
+}
+
 static void the_page_stands_alone(void **state) {
     (void)state;
     assert_exits(0, "baton-backprop --json --out page/a && cd page/a && ls tape.svg terms.svg norms.svg jacobian.svg "
@@ -130,9 +155,10 @@ static void bad_lists_are_refused(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_number_by_hand),   cmocka_unit_test(each_norm_takes_its_own_axes),
-        cmocka_unit_test(the_four_methods_agree), cmocka_unit_test(the_walk_says_what_it_found),
-        cmocka_unit_test(the_page_stands_alone),  cmocka_unit_test(bad_lists_are_refused),
+        cmocka_unit_test(every_number_by_hand),       cmocka_unit_test(each_norm_takes_its_own_axes),
+        cmocka_unit_test(the_four_methods_agree),     cmocka_unit_test(the_walk_says_what_it_found),
+        cmocka_unit_test(the_page_stands_alone),      cmocka_unit_test(bad_lists_are_refused),
+        cmocka_unit_test(it_says_when_eps_dominates), cmocka_unit_test(it_replaces_only_its_own_page),
     };
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }

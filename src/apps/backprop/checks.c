@@ -51,6 +51,18 @@ void tell_agreement(script *to, const lesson *self) {
         say(to, "Look for a mean that dwarfs the spread, or for numbers that are very large or very small.");
 }
 
+/* `eps_share` is ε / (σ² + ε): the share of a stretch that gets through the norm. */
+static const char *law_of_stretching(double eps_share) {
+    if (eps_share >= 0.5)
+        return "Here ε dominates: it is at least σ², so s hardly follows x. Stretching the values does change y, and "
+               "the gradient is not held at right angles to x̂, as it is when σ² is far above ε.";
+    if (eps_share >= 0.01)
+        return "Here ε is not small beside σ², so stretching the values still changes y, and the gradient keeps some "
+               "of its part along x̂. With σ² far above ε, this sum would be 0.";
+    return "It is orthogonal to x̂, up to ε. Stretching all m values changes no y, so the overall scale of the weights "
+           "before the norm does not matter.";
+}
+
 void tell_laws(script *to, const lesson *self) {
     const bt_paper_set *set = &self->sets[self->shown];
     double along = 0, direct_along = 0;
@@ -65,12 +77,11 @@ void tell_laws(script *to, const lesson *self) {
                                 : "It sums to zero. Adding one number to all m values changes no y. Biases that differ "
                                   "within the set still count.",
             "%.4g, where the direct path alone has %.4g", sum_of(set, VALUE(dx)), sum_of(set, VALUE(direct)));
-    formula(to, "Σ dL/dx·x̂",
-            "It is orthogonal to x̂, up to ε. Stretching all m values changes no y, so the overall scale of the weights "
-            "before the norm does not matter.",
-            "%.4g, where the direct path alone has %.4g", along, direct_along);
-    formula(to, "ε / (σ² + ε)·Σ direct·x̂", "This is exactly what ε leaves of that sum.", "%.4g",
-            self->eps / (set->variance + self->eps) * direct_along + 0.0);
+    double eps_share = self->eps / (set->variance + self->eps);
+    formula(to, "Σ dL/dx·x̂", law_of_stretching(eps_share), "%.4g, where the direct path alone has %.4g", along,
+            direct_along);
+    formula(to, "ε / (σ² + ε)·Σ direct·x̂", "This is exactly what ε leaves of that sum.", "%.4g × %.4g = %.4g",
+            eps_share, direct_along + 0.0, eps_share * direct_along + 0.0);
 }
 
 static void show_jacobian(script *to, const lesson *self, const char *mode, const jacobian matrix) {

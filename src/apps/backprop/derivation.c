@@ -11,7 +11,7 @@ enum { MOST_ROWS = 16 };
 /* The same set, had all its values been the first. */
 static void tell_epsilon(script *to, const bt_paper_set *set) {
     bt_paper_value values[2] = {set->values[0], set->values[0]};
-    bt_paper_set constant = {values, 2, set->options};
+    bt_paper_set constant = {.values = values, .m = 2, .options = set->options};
     bt_paper_forward(&constant);
     if (set->options.eps == 0)
         say(to, "What is ε for? If all values were %.4g, σ² would be %.4g, and with this ε of 0 each x̂ would be 0 / 0.",
@@ -46,6 +46,9 @@ void tell_forward(script *to, const lesson *self) {
             "Scale and shift: the network learns which spread and mean it wants. γ = s and β = μ would give x back.",
             "%s", LIST(set, y));
     tell_epsilon(to, set);
+    if (self->eps >= set->variance)
+        say(to, "Here ε dominates: σ² is only %.4g, so x̂ has variance %.4g instead of 1.", set->variance,
+            set->variance / (set->variance + self->eps));
 }
 
 static void tell_affine_gradients(script *to, const lesson *self) {
@@ -105,11 +108,19 @@ static void draw_terms(bt_page *page, const bt_paper_set *set, const char *what)
         dx[i] = set->values[i].dx;
     }
     bt_series series[] = {
-        {"direct", NULL, direct, count, .mark = BT_BARS, .colour = (bt_colour)DIRECT_COLOUR},
-        {"through μ", NULL, via_mean, count, .mark = BT_BARS, .colour = (bt_colour)MEAN_COLOUR},
-        {"through σ²", NULL, via_variance, count, .mark = BT_BARS, .colour = (bt_colour)VARIANCE_COLOUR},
-        {"their sum, dL/dx", NULL, dx, count, .mark = BT_BARS, .colour = BT_BLACK}};
-    bt_plot plot = {"The three terms of dL/dx", {what, .whole = true}, {"Gradient"}, series, BT_COUNT(series)};
+        {.name = "direct", .y = direct, .count = count, .mark = BT_BARS, .colour = (bt_colour)DIRECT_COLOUR},
+        {.name = "through μ", .y = via_mean, .count = count, .mark = BT_BARS, .colour = (bt_colour)MEAN_COLOUR},
+        {.name = "through σ²",
+         .y = via_variance,
+         .count = count,
+         .mark = BT_BARS,
+         .colour = (bt_colour)VARIANCE_COLOUR},
+        {.name = "their sum, dL/dx", .y = dx, .count = count, .mark = BT_BARS, .colour = BT_BLACK}};
+    bt_plot plot = {.title = "The three terms of dL/dx",
+                    .x = {what, .whole = true},
+                    .y = {"Gradient"},
+                    .series = series,
+                    .count = BT_COUNT(series)};
     bt_page_plot(page, "terms", &plot, count < set->m ? "Only the first values are drawn." : NULL);
 }
 

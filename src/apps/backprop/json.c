@@ -1,7 +1,7 @@
 /* --json. An array of values covers the whole tensor, in row-major order; a statistic has one entry for each set. */
 #include "apps/backprop/lesson.h"
 
-#include "report/json.h"
+#include "io/json.h"
 
 /* These two take over their parts, and give NULL if any is missing. */
 static json_t *with(json_t *object, const char *key, json_t *value) {
@@ -18,7 +18,7 @@ static json_t *then(json_t *array, json_t *value) {
 
 static json_t *numbers(const double *values, int64_t count) {
     json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) array = then(array, bt_json_number(values[i] + 0.0));
+    for (int64_t i = 0; i < count; i++) array = then(array, bt_json_number_or_null(values[i] + 0.0));
     return array;
 }
 
@@ -39,7 +39,7 @@ static json_t *of_method(const lesson *self, method way) {
     const gradients *g = &self->by[way];
     return json_pack("{so so so so}", "dx", numbers(g->dx, self->size), "dgamma",
                      numbers(g->dgamma, self->parameter_count), "dbeta", numbers(g->dbeta, self->parameter_count),
-                     "disagreement", bt_json_number(disagreement(self, way)));
+                     "disagreement", bt_json_number_or_null(disagreement(self, way)));
 }
 
 static json_t *of_jacobian(const lesson *self, const jacobian matrix) {
@@ -78,5 +78,5 @@ void add_lesson_json(bt_text *out, const lesson *self) {
     root = with(root, "set", json_integer(self->shown));
     root = with(root, "jacobian", of_jacobian(self, self->training));
     root = with(root, "eval_jacobian", of_jacobian(self, self->evaluation));
-    bt_add_json(out, root);
+    bt_json_print(out, root);
 }

@@ -1,6 +1,8 @@
 /* baton-backprop: one normalization, forward and backward, with every number on show. */
 #include "apps/backprop/script.h"
 
+#include "apps/common/replace.h"
+
 static int print_json(const lesson *self) {
     bt_text text = {0};
     add_lesson_json(&text, self);
@@ -8,7 +10,7 @@ static int print_json(const lesson *self) {
 }
 
 int main(int argc, char **argv) {
-    request given = {.eps = 1e-5, .gamma = {{1}, 1}, .beta = {{0}, 1}};
+    request given = {.eps = 1e-5, .gamma = {.items = {1}, .count = 1}, .beta = {.items = {0}, .count = 1}};
     bool json = false, tape = false, dot = false;
     const char *out = NULL;
     const flag flags[] = {
@@ -28,6 +30,7 @@ int main(int argc, char **argv) {
         {"--tape", "print that set's tape of primitive ops instead", .on = &tape},
         {"--dot", "print that tape for Graphviz instead", .on = &dot},
         {"--out DIR", "also write report.html there, with its pictures as SVG files", .text = &out},
+        force_flag(),
         {0}};
     parse_flags(
         &(program){"baton-backprop",
@@ -39,7 +42,8 @@ int main(int argc, char **argv) {
 
     static lesson self;
     set_up(&self, &given);
-    int status = compute(&self);
+    int status = out ? claim_page_files(out) : 0;
+    if (!status) status = compute(&self);
     if (!status && out) status = write_page(&self, out);
     if (!status && (tape || dot)) status = print_primitives(&self.pass, stdout, dot);
     else if (!status) status = json ? print_json(&self) : print_lesson(&self);

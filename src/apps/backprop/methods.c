@@ -53,7 +53,8 @@ static int by_primitives(lesson *self, int64_t set, gradients *out) {
         for (int64_t i = 0; !status && i < baton_tensor_size(grad); i++) {
             int64_t place = place_of(self, set, i);
             if (input == X) out->dx[place] = values[i];
-            else (input == GAMMA ? out->dgamma : out->dbeta)[parameter_of(self, place)] += values[i];
+            else if (input == GAMMA) out->dgamma[parameter_of(self, place)] += values[i];
+            else out->dbeta[parameter_of(self, place)] += values[i];
         }
     }
     return status;
@@ -80,15 +81,15 @@ static fused_inputs make_inputs(const lesson *self) {
             beta[parameter_of(self, place)] = (float)v->beta;
         }
     }
-    baton_shape affine = {self->norm == LAYER ? self->shape.rank - 1 : 1}, sets = BATON_SHAPE(self->set_count);
+    baton_shape affine = {.rank = self->norm == LAYER ? self->shape.rank - 1 : 1}, sets = BATON_SHAPE(self->set_count);
     memcpy(affine.dims, self->shape.dims + 1, (size_t)affine.rank * sizeof *affine.dims);
-    return (fused_inputs){baton_tape_new(),
-                          baton_require_grad(baton_tensor_new(self->shape, x)),
-                          baton_require_grad(baton_tensor_new(affine, gamma)),
-                          baton_require_grad(baton_tensor_new(affine, beta)),
-                          baton_tensor_new(self->shape, dy),
-                          baton_tensor_new(sets, mean),
-                          baton_tensor_new(sets, variance)};
+    return (fused_inputs){.tape = baton_tape_new(),
+                          .x = baton_require_grad(baton_tensor_new(self->shape, x)),
+                          .gamma = baton_require_grad(baton_tensor_new(affine, gamma)),
+                          .beta = baton_require_grad(baton_tensor_new(affine, beta)),
+                          .dy = baton_tensor_new(self->shape, dy),
+                          .mean = baton_tensor_new(sets, mean),
+                          .variance = baton_tensor_new(sets, variance)};
 }
 
 static int take_gradient(baton_tensor *tensor, double *gradient) {

@@ -21,13 +21,11 @@ static void forward(baton_tape *tape, baton_tensor **t, double eps) {
 }
 
 int run_primitives(primitive_pass *pass, const bt_paper_set *set, bool one_gamma) {
+    static const size_t fields[] = {[X] = VALUE(x), [GAMMA] = VALUE(gamma), [BETA] = VALUE(beta), [DY] = VALUE(dy)};
     free_primitives(pass);
     for (step input = X; input <= DY; input++) {
         float values[MAX_VALUES];
-        for (int64_t i = 0; i < set->m; i++) {
-            const bt_paper_value *v = &set->values[i];
-            values[i] = (float)(input == X ? v->x : input == GAMMA ? v->gamma : input == BETA ? v->beta : v->dy);
-        }
+        for (int64_t i = 0; i < set->m; i++) values[i] = (float)field_of(&set->values[i], fields[input]);
         bool single = one_gamma && (input == GAMMA || input == BETA);
         pass->steps[input] = baton_tensor_new(BATON_SHAPE(single ? 1 : set->m), values);
         if (input != DY) baton_require_grad(pass->steps[input]);

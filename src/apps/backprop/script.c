@@ -1,18 +1,24 @@
 #include "apps/backprop/script.h"
 
+#include "apps/common/out_folder.h"
+#include "apps/common/replace.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "report/escape.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { LINE_WIDTH = 100, PARAGRAPH_SIZE = 1024 };
 
 #define TITLE "How the gradient flows through %s norm"
+#define PICTURE_MARK "role='img' font-family='Helvetica, Arial, sans-serif'" /* as bt_svg_open writes it */
 
 static const char style[] =
     "<style>.step{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(420px,100%),1fr));gap:2px 24px;"
-    "max-width:1100px;padding:9px 0;border-bottom:1px solid #e4e4e4;font-size:18px}.step b{font-weight:600}"
+    "max-width:1100px;padding:9px 0;border-bottom:1px solid #e4e4e4;font-size:18px;overflow-wrap:anywhere}.step "
+    "b{font-weight:600}"
     ".step small{grid-column:1/-1;color:#555;font-size:15px}</style>\n";
 
 static void add_wrapped(bt_text *out, int indent, const char *text) {
@@ -124,8 +130,19 @@ static void tell(script *to, const lesson *self) {
 int print_lesson(const lesson *self) {
     bt_text text = {0};
     bt_text_printf(&text, TITLE "\n", norm_names[self->norm]);
-    tell(&(script){&text}, self);
+    tell(&(script){.out = &text}, self);
     return print_text(&text);
+}
+
+int claim_page_files(const char *folder) {
+    static const char *const pictures[] = {"tape", "sets", "terms", "jacobian", "jacobian-eval", "norms"};
+    int status = claim_folder_for_page(folder);
+    for (int64_t i = 0; !status && i < BT_COUNT(pictures); i++) {
+        char *path = bt_format("%s/%s.svg", folder, pictures[i]);
+        status = path ? check_replaceable(path, PICTURE_MARK, "a picture of Baton's") : BATON_ERROR_MEMORY;
+        free(path);
+    }
+    return status;
 }
 
 int write_page(const lesson *self, const char *folder) {
@@ -137,6 +154,6 @@ int write_page(const lesson *self, const char *folder) {
                         "variance. Its gradient comes back along all three. Here is one pass at a glance; the "
                         "sections below derive each number.");
     draw_tape(&page, self);
-    tell(&(script){&page.html, &page}, self);
+    tell(&(script){.out = &page.html, .page = &page}, self);
     return bt_page_save(&page, "report.html");
 }

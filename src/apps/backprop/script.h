@@ -33,6 +33,8 @@ double sum_of(const bt_paper_set *set, size_t field);
 int print_text(bt_text *text);
 
 int print_lesson(const lesson *self);
+/* Fails if write_page could not write there, or would replace a file that Baton did not write. */
+int claim_page_files(const char *folder);
 int write_page(const lesson *self, const char *folder);
 
 /* The chapters, in order. */

@@ -21,7 +21,8 @@ typedef struct {
 } diagram;
 
 static diagram diagram_of(norm_kind norm, baton_shape shape, int64_t groups, const lesson *values) {
-    diagram d = {norm, shape, groups, bt_shape_product(&shape, 2, shape.rank), .values = values};
+    diagram d = {.norm = norm, .shape = shape, .groups = groups, .values = values};
+    d.positions = bt_shape_product(&shape, 2, shape.rank);
     d.width = shape.rank > 2 ? shape.dims[shape.rank - 1] : 1;
     d.rows = bt_min(d.positions / d.width, MOST_SIDE);
     d.columns = bt_min(d.width, MOST_SIDE);

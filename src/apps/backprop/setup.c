@@ -24,7 +24,8 @@ int64_t parameter_of(const lesson *self, int64_t place) {
 /* A bare list is one set: a feature across the batch, or one example's features. */
 static baton_shape choose_shape(const request *given) {
     if (given->shape.rank > 1) return given->shape;
-    int64_t count = given->shape.rank ? given->shape.dims[0] : given->x.count ? given->x.count : given->dy.count;
+    int64_t count = given->x.count ? given->x.count : given->dy.count;
+    if (given->shape.rank) count = given->shape.dims[0];
     if (given->norm == BATCH) return BATON_SHAPE(count ? count : 4, 1);
     return count ? BATON_SHAPE(1, count) : BATON_SHAPE(2, given->norm == LAYER ? 4 : 8);
 }
@@ -39,7 +40,8 @@ static int64_t choose_groups(const request *given, int64_t channels) {
 }
 
 static void measure(lesson *self, const request *given) {
-    baton_shape shape = self->shape = choose_shape(given);
+    baton_shape shape = choose_shape(given);
+    self->shape = shape;
     self->size = bt_shape_size(shape);
     if (self->size < 0 || self->size > MAX_VALUES)
         usage_error("--shape: expected at most %d values, got %s", MAX_VALUES, BT_SHAPE_TEXT(shape));
@@ -74,10 +76,10 @@ static double item(const number_list *list, int64_t index) { return list->items[
 
 static void fill_set(lesson *self, const request *given, int64_t set) {
     /* Their lengths are primes, so that they do not fall into step with the axes of a small shape. */
-    static const number_list default_x = {{1, 2, 4, 9, 3, 7, 0, 5, 8, -2, 6, -1, 10}, 13};
-    static const number_list default_dy = {{1, -1, 0, 2, 1, 3, -2, 1, 2, -1, 0}, 11};
+    static const number_list default_x = {.items = {1, 2, 4, 9, 3, 7, 0, 5, 8, -2, 6, -1, 10}, .count = 13};
+    static const number_list default_dy = {.items = {1, -1, 0, 2, 1, 3, -2, 1, 2, -1, 0}, .count = 11};
     bt_paper_value *values = self->values + set * self->m;
-    self->sets[set] = (bt_paper_set){values, self->m, {.eps = self->eps}};
+    self->sets[set] = (bt_paper_set){.values = values, .m = self->m, .options = {.eps = self->eps}};
     for (int64_t i = 0; i < self->m; i++) {
         int64_t place = place_of(self, set, i), parameter = parameter_of(self, place);
         values[i] = (bt_paper_value){.x = item(given->x.count ? &given->x : &default_x, place),
