@@ -45,14 +45,15 @@ baton_dataset *changed_pictures(const baton_dataset *data, baton_shape shape, ch
     int32_t *labels = pixels ? bt_calloc(count, sizeof *labels) : NULL;
     for (int64_t i = 0; labels && i < count; i++) {
         baton_example example = baton_dataset_example(data, i);
-        picture p = {example.pixels, from.dims[0], from.dims[1], from.dims[2]};
+        picture p = {.pixels = example.pixels, .channels = from.dims[0], .height = from.dims[1], .width = from.dims[2]};
         labels[i] = example.label;
         for (int64_t y = 0; y < height; y++)
             for (int64_t x = 0; x < width; x++)
                 for (int64_t c = 0; c < channels; c++)
                     *next++ = (uint8_t)bt_clamp(lround(255 * changed_pixel(p, y, x, c, how, strength)), 0, 255);
     }
-    baton_dataset *changed = labels ? baton_dataset_from_pixels(count, shape, pixels, &(baton_targets){labels}) : NULL;
+    baton_dataset *changed =
+        labels ? baton_dataset_from_pixels(count, shape, pixels, &(baton_targets){.labels = labels}) : NULL;
     free(labels);
     free(pixels);
     return changed;
@@ -108,7 +109,9 @@ baton_layer *trained_network(bool convolutional, int recipe, const baton_dataset
                                  .shift = recipe == REGULARIZED ? 2 : 0};
     if (recipe != STEADY_SGD) options.schedule.kind = BATON_SCHEDULE_ONE_CYCLE;
     baton_optimizer *optimizer = recipe == STEADY_SGD ? baton_sgd(net, 0.05, NULL) : baton_adam(net, 3e-3, NULL);
-    return fit_and_free(net, optimizer, data, options) ? (baton_layer_free(net), NULL) : net;
+    if (!fit_and_free(net, optimizer, data, options)) return net;
+    baton_layer_free(net);
+    return NULL;
 }
 
 int fine_tune(baton_layer *net, const baton_dataset *data, int64_t steps) {

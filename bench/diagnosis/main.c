@@ -11,16 +11,16 @@
 #include <math.h>
 
 enum { TRAINING = 10000, SCORED = 4000, DIAGNOSED = 2000, FEW = 100, SET_COUNT = 3, MNIST = 0, FASHION = 1 };
-/* A network may be stale on its own data, if its statistics lag behind weights that still move: that is no healthy one.
- */
+/* LAGGING is a network that is stale on its own data, because its weights were still moving at the end. */
 enum { FINE_TUNED = BLUR + 1, LAGGING, HEALTHY_ON_FEW, ROW_COUNT };
 static const double harmful_gain = 0.02;
 
 static struct {
     const char *name;
     int cases, harmful;
-    int needless[2],
-        misses[2]; /* alarms where the gain is smaller, and none where it is not; with labels and without */
+    /* With labels, and without. */
+    int needless[2]; /* alarms where the gain is small */
+    int misses[2];   /* no alarm where it is large */
 } rows[ROW_COUNT] = {{"healthy"}, {"contrast"},   {"brightness"}, {"noise"},
                      {"blur"},    {"fine-tuned"}, {"lagging"},    {"healthy, 100 examples"}};
 

@@ -43,9 +43,11 @@ static void draw_names(const matrix *m, bool slanted) {
         double middle = ((double)i + 0.5) * m->cell;
         bt_text_printf(m->out, "<text x='%.1f' y='%.1f' text-anchor='end'>", m->left - 8, m->top + middle + 5);
         add_name(m, i, LONGEST_NAME);
-        bt_text_printf(m->out, "</text>\n<text transform='translate(%.1f %.1f)%s>", m->left + middle + 4 * slanted,
-                       bottom + (slanted ? 14 : 20),
-                       slanted ? " rotate(-45)' text-anchor='end'" : "' text-anchor='middle'");
+        bt_text_add(m->out, "</text>\n");
+        if (slanted)
+            bt_text_printf(m->out, "<text transform='translate(%.1f %.1f) rotate(-45)' text-anchor='end'>",
+                           m->left + middle + 4, bottom + 14);
+        else bt_text_printf(m->out, "<text x='%.1f' y='%.1f' text-anchor='middle'>", m->left + middle, bottom + 20);
         add_name(m, i, LONGEST_NAME);
         bt_text_add(m->out, "</text>\n");
     }
@@ -57,7 +59,12 @@ void bt_confusion_svg(bt_text *out, const char *title, const int64_t *counts, in
     for (int64_t i = 0; names && i < classes; i++) name_width = fmax(name_width, bt_text_width(names[i]));
     name_width = fmin(name_width, LONGEST_NAME * bt_text_width("0"));
     double cell = fmin(LARGEST_CELL, SIDE / (double)bt_max(classes, 1)), side = cell * (double)classes;
-    matrix m = {out, names, classes, MARGIN + name_width + 12, BT_TITLE_HEIGHT + 4, cell};
+    matrix m = {.out = out,
+                .names = names,
+                .classes = classes,
+                .left = MARGIN + name_width + 12,
+                .top = BT_TITLE_HEIGHT + 4,
+                .cell = cell};
     bool slanted = name_width > cell;
     double height = m.top + side + (slanted ? 0.7 * name_width + 14 : 20) + MARGIN;
 

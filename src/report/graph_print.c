@@ -49,9 +49,11 @@ static void add_definition(printer *p, const bt_vertex *vertex) {
     }
     if (node && !p->dot) {
         bt_text_add(&p->out, "(");
-        for (int64_t i = 0, listed = 0; i < node->input_count; i++) {
+        const char *separator = "";
+        for (int64_t i = 0; i < node->input_count; i++) {
             if (!node->inputs[i].tensor) continue;
-            if (listed++) bt_text_add(&p->out, ", ");
+            bt_text_add(&p->out, separator);
+            separator = ", ";
             add_name(p, bt_tape_graph_find(&p->graph, node->inputs[i].tensor));
         }
         bt_text_add(&p->out, ")");
@@ -59,7 +61,7 @@ static void add_definition(printer *p, const bt_vertex *vertex) {
     bt_text_printf(&p->out, " %s", BT_SHAPE_TEXT(vertex->tensor->shape));
 }
 
-/* Without the sign of a zero or a NaN. */
+/* Prints neither "-0" nor "-nan": adding 0 turns −0 into 0. */
 static void add_number(printer *p, const char *before, double value) {
     bt_text_printf(&p->out, "%s%.4g", before, isnan(value) ? NAN : value + 0.0);
 }
@@ -116,8 +118,12 @@ static void add_vertex(printer *p, const bt_vertex *vertex, bool backward_done) 
     add_values(p, vertex->tensor);
     bt_text_add(&p->out, between);
     add_gradient(p, vertex->tensor, backward_done);
-    bt_text_add(&p->out, !p->dot ? "\n" : vertex->node ? "\"];\n" : "\", fillcolor=\"#e3f0f8\"];\n");
-    for (int64_t i = 0; p->dot && vertex->node && i < vertex->node->input_count; i++) {
+    if (!p->dot) {
+        bt_text_add(&p->out, "\n");
+        return;
+    }
+    bt_text_add(&p->out, vertex->node ? "\"];\n" : "\", fillcolor=\"#e3f0f8\"];\n"); /* inputs are shaded */
+    for (int64_t i = 0; vertex->node && i < vertex->node->input_count; i++) {
         const bt_vertex *input = bt_tape_graph_find(&p->graph, vertex->node->inputs[i].tensor);
         if (input)
             bt_text_printf(&p->out, "  t%" PRId64 " -> t%" PRId64 ";\n", number_of(p, input), number_of(p, vertex));

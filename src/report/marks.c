@@ -46,7 +46,8 @@ static void draw_whisker(const pen *p, int64_t i, double x, const char *colour) 
 /* A closed shape for each stretch without a gap: along the top, and back along the bottom. */
 static void draw_band(const pen *p) {
     for (int64_t start = 0, end = 0; start < p->series->count; start = end + 1) {
-        for (end = start; has_spread(p, end);) end++;
+        end = start;
+        while (has_spread(p, end)) end++;
         if (end - start == 1) draw_whisker(p, start, pixel_x(p, start), p->colour);
         if (end - start <= 1) continue;
         bt_text_printf(p->out, "<path fill='%s' opacity='.18' d='", p->colour);
@@ -95,12 +96,12 @@ void bt_draw_marks(bt_text *out, const bt_plot *plot, const bt_scale *x, const b
     int64_t group = 0, place = 0;
     for (int64_t i = 0; i < plot->count; i++) group += plot->series[i].mark == BT_BARS;
     for (int64_t i = 0; i < plot->count; i++) { /* areas first, under all lines */
-        pen p = {out, &plot->series[i], x, y, colour_of(plot, i)};
+        pen p = {.out = out, .series = &plot->series[i], .x = x, .y = y, .colour = colour_of(plot, i)};
         if (p.series->mark == BT_BARS) draw_bars(&p, place++, group);
         else if (p.series->mark != BT_POINTS) draw_band(&p);
     }
     for (int64_t i = 0; i < plot->count; i++) {
-        pen p = {out, &plot->series[i], x, y, colour_of(plot, i)};
+        pen p = {.out = out, .series = &plot->series[i], .x = x, .y = y, .colour = colour_of(plot, i)};
         if (p.series->mark != BT_BARS) draw_line_and_points(&p);
     }
 }

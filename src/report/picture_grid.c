@@ -7,6 +7,7 @@
 
 enum { COLUMNS = 6, SIDE = 96, ACROSS = 112, DOWN = 146, EDGE = 16, LONGEST_CAPTION = 14 };
 
+/* Each three bytes become four digits of six bits, and "=" pads the last group. */
 static void add_base64(bt_text *out, const unsigned char *bytes, int64_t size) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (int64_t at = 0; at < size; at += 3) {

@@ -1,7 +1,8 @@
 /* Plots as SVG. Describe one in a struct; a zero field is the default.
  *
- *     bt_series series[] = {{"batch norm", steps, accuracy, count, .colour = BT_BLUE}};
- *     bt_plot plot = {"Test accuracy", .x = {"Step"}, .y = {"Accuracy", .percent = true}, series, 1}; */
+ *     bt_series series = {.name = "batch norm", .x = steps, .y = accuracy, .count = count};
+ *     bt_plot plot = {.title = "Test accuracy", .x.label = "Step", .y.percent = true, .series = &series, .count = 1};
+ */
 #ifndef BT_PLOT_H
 #define BT_PLOT_H
 

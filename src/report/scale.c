@@ -7,6 +7,7 @@
 
 static const double widest = 1e150; /* so that no difference or ratio of two values overflows */
 
+/* To and from the space in which the axis is linear. */
 static double warp(const bt_scale *scale, double value) { return scale->axis->log ? log10(value) : value; }
 static double unwarp(const bt_scale *scale, double value) { return scale->axis->log ? pow(10, value) : value; }
 
@@ -84,6 +85,7 @@ static void add_linear_ticks(bt_scale *scale, bool rounded) {
     for (int i = 0; i <= (int)(last - first); i++) add_tick(scale, (first + i) * step, decimals);
 }
 
+/* "10⁻¹²" */
 static void write_power(int exponent, char *text) {
     static const char *const raised[] = {"⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"};
     int size = exponent < 0 ? -exponent : exponent;

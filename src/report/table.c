@@ -43,14 +43,20 @@ static bool is_sound(bt_text *out, const bt_table *table) {
     return !out->status;
 }
 
+/* A column counts as numeric if any cell below its header starts as a number does. The first one holds names. */
 static column *measure(bt_text *out, const bt_table *table) {
-    column *columns = is_sound(out, table) ? bt_calloc(table->columns, sizeof *columns) : NULL;
-    if (!columns && !out->status) out->status = (int)baton_error_code();
+    if (!is_sound(out, table)) return NULL;
+    column *columns = bt_calloc(table->columns, sizeof *columns);
+    if (!columns) {
+        out->status = BATON_ERROR_MEMORY;
+        return NULL;
+    }
     const char *cell = table->cells.bytes;
-    for (int64_t i = 0; columns && i < table->count; i++, cell = next_cell(cell)) {
+    for (int64_t i = 0; i < table->count; i++) {
         column *its = &columns[i % table->columns];
         its->width = bt_max(its->width, bt_character_count(cell));
-        its->numeric |= i >= table->columns && i % table->columns && *cell && strchr("0123456789+-", *cell);
+        if (i >= table->columns && its != columns && *cell && strchr("0123456789+-", *cell)) its->numeric = true;
+        cell = next_cell(cell);
     }
     return columns;
 }
@@ -59,13 +65,14 @@ int bt_table_print(const bt_table *table, FILE *stream) {
     bt_text out = {0};
     column *columns = measure(&out, table);
     const char *cell = table->cells.bytes;
-    for (int64_t i = 0; columns && i < table->count; i++, cell = next_cell(cell)) {
+    for (int64_t i = 0; columns && i < table->count; i++) {
         column its = columns[i % table->columns];
         int padding = (int)(its.width - bt_character_count(cell));
         bt_text_printf(&out, "%*s", its.numeric ? padding : 0, "");
         bt_add_plain(&out, cell);
         if ((i + 1) % table->columns) bt_text_printf(&out, "%*s", (its.numeric ? 0 : padding) + 2, "");
         else bt_text_add(&out, "\n");
+        cell = next_cell(cell);
     }
     int status = out.status;
     if (!status && out.bytes && fputs(out.bytes, stream) == EOF)
@@ -79,12 +86,13 @@ void bt_table_html(bt_text *out, const bt_table *table) {
     column *columns = measure(out, table);
     const char *cell = table->cells.bytes;
     bt_text_add(out, "<table>\n");
-    for (int64_t i = 0; columns && i < table->count; i++, cell = next_cell(cell)) {
+    for (int64_t i = 0; columns && i < table->count; i++) {
         const char *tag = i < table->columns ? "th" : "td";
         bt_text_printf(out, "%s<%s%s>", i % table->columns ? "" : "<tr>", tag,
                        columns[i % table->columns].numeric ? " class='number'" : "");
         bt_add_markup(out, cell);
         bt_text_printf(out, "</%s>%s", tag, (i + 1) % table->columns ? "" : "</tr>\n");
+        cell = next_cell(cell);
     }
     bt_text_add(out, "</table>\n");
     free(columns);
@@ -92,8 +100,9 @@ void bt_table_html(bt_text *out, const bt_table *table) {
 
 void bt_table_csv(bt_text *out, const bt_table *table) {
     const char *cell = table->cells.bytes;
-    for (int64_t i = 0; is_sound(out, table) && i < table->count; i++, cell = next_cell(cell)) {
+    for (int64_t i = 0; is_sound(out, table) && i < table->count; i++) {
         bt_add_csv_cell(out, cell);
         bt_text_add(out, (i + 1) % table->columns ? "," : "\n");
+        cell = next_cell(cell);
     }
 }

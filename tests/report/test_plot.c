@@ -40,7 +40,7 @@ static int occurrences(const char *text, const char *part) {
 
 static void a_diverged_value_leaves_a_gap(void **state) {
     (void)state;
-    bt_series series = {NULL, NULL, (double[]){1, 2, NAN, 3, 4, INFINITY, 5}, 7};
+    bt_series series = {.y = (double[]){1, 2, NAN, 3, 4, INFINITY, 5}, .count = 7};
     bt_text svg = {0};
     bt_plot_svg(&svg, &(bt_plot){.series = &series, .count = 1});
     const char *line = strstr(svg.bytes, "stroke-linejoin");
@@ -61,8 +61,18 @@ static void any_values_give_finite_coordinates_and_ticks(void **state) {
         double v[4][3];
         for (uint64_t i = 0; i < 12; i++) v[i / 3][i % 3] = any_value(bt_random_at(seed, i));
         uint64_t bits = bt_random_at(seed, 99);
-        bt_series series = {"a", v[0], v[1], (int64_t)(bits % 4), v[2], v[3], (bt_mark)(bits / 4 % 4)};
-        bt_plot plot = {"t", {.log = bits & 16}, {.log = bits & 32, .percent = bits & 64}, &series, 1};
+        bt_series series = {.name = "a",
+                            .x = v[0],
+                            .y = v[1],
+                            .count = (int64_t)(bits % 4),
+                            .low = v[2],
+                            .high = v[3],
+                            .mark = (bt_mark)(bits / 4 % 4)};
+        bt_plot plot = {.title = "t",
+                        .x = {.log = bits & 16},
+                        .y = {.log = bits & 32, .percent = bits & 64},
+                        .series = &series,
+                        .count = 1};
         bt_text svg = {0};
         bt_plot_svg(&svg, &plot);
         if (strstr(svg.bytes, "nan") || strstr(svg.bytes, "inf") || occurrences(svg.bytes, "text-anchor='end'") < 1)

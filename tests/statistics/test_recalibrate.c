@@ -26,7 +26,8 @@ typedef struct {
 } squares;
 
 static int read_square(int64_t index, float *input, int32_t *label, float *values, void *context) {
-    (void)label, (void)values;
+    (void)label;
+    (void)values;
     squares *log = context;
     log->values[log->reads++] = *input = (float)(index * index);
     if (log->reads == log->nan_at) *input = NAN;
