@@ -12,7 +12,8 @@ typedef struct baton_cross_entropy_options {
 } baton_cross_entropy_options;
 
 /* With p = softmax(logits[n]) and y = labels[n]:  −Σₙ ((1 − s)·w[y]·log p[y] + s / C·Σ w[c]·log p[c]) / Σₙ w[y].
- * logits [N, C]; labels [N], from 0 to C − 1. */
+ * logits [N, C]; labels [N], from 0 to C − 1. Logits [N, C, ...] have a label for each position, such as a pixel:
+ * [N, ...], or the same in one row. */
 BATON_API baton_tensor *baton_cross_entropy(baton_tape *tape, baton_tensor *logits, baton_tensor *labels,
                                             const baton_cross_entropy_options *options);
 

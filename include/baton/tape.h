@@ -1,7 +1,7 @@
 /* The tape records the ops of one pass, so that baton_backward can run them in reverse.
  *
- * A function that takes a tape returns a tensor which the tape owns, readable until its next begin. A failed op
- * spoils the tape until then: later ops return NULL and keep the message. One thread uses a tape at a time. */
+ * A function that takes a tape returns a tensor which the tape owns, readable until its next begin. Once an op has
+ * failed, the later ones of its pass return NULL and keep the message. One thread uses a tape at a time. */
 #ifndef BATON_TAPE_H
 #define BATON_TAPE_H
 
@@ -44,6 +44,9 @@ typedef struct baton_tape_options {
     bool no_fusion;  /* containers run their layers one by one */
     bool plain_conv; /* every convolution is im2col and a product on OpenBLAS */
     bool keep_all;   /* for baton_tape_print: no fusion, and a pass that records keeps every op, value and gradient */
+    /* Every op and layer runs on the readable code that docs/architecture.md walks through, unless the tape has a team.
+     * The environment variable BATON_PLAIN=1 sets this on all tapes. */
+    bool plain;
 } baton_tape_options;
 BATON_API int baton_tape_set_options(baton_tape *tape, const baton_tape_options *options);
 

@@ -1,5 +1,5 @@
 /* The op that changes a tensor's order in memory, and nothing that a caller can see. */
-#include "autograd/op.h"
+#include "autograd/gradient.h"
 
 const char bt_layout_op[] = "layout";
 

@@ -3,12 +3,17 @@
 #include <inttypes.h>
 
 int64_t bt_shape_size(baton_shape shape) {
-    if (shape.rank < 0 || shape.rank > BATON_MAX_RANK)
-        return baton_fail(BATON_ERROR_SHAPE, "expected a rank of 0 to %d, got %d", BATON_MAX_RANK, shape.rank), -1;
+    if (shape.rank < 0 || shape.rank > BATON_MAX_RANK) {
+        baton_fail(BATON_ERROR_SHAPE, "expected a rank of 0 to %d, got %d", BATON_MAX_RANK, shape.rank);
+        return -1;
+    }
     int64_t bound = 1; /* skips zeros, so that no product of some of an empty tensor's sizes overflows either */
     for (int axis = 0; axis < shape.rank; axis++) {
         int64_t size = shape.dims[axis];
-        if (size < 0) return baton_fail(BATON_ERROR_SHAPE, "shape %s has a negative size", BT_SHAPE_TEXT(shape)), -1;
+        if (size < 0) {
+            baton_fail(BATON_ERROR_SHAPE, "shape %s has a negative size", BT_SHAPE_TEXT(shape));
+            return -1;
+        }
         if (size > BATON_MAX_ELEMENTS / bound) {
             baton_fail(BATON_ERROR_SHAPE, "shape %s is past the limit of %" PRId64 " elements", BT_SHAPE_TEXT(shape),
                        BATON_MAX_ELEMENTS);

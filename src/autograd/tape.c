@@ -1,11 +1,14 @@
 /* A tape's life: passes begin, and what they made is dropped. */
 #include "autograd/tape.h"
 
-#include "base/error.h"
+#include "autograd/fast_state.h"
+#include "autograd/op.h"
+#include "autograd/tape_parts.h"
 #include "base/memory.h"
 #include "base/random.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Weights stay packed while a tape takes turns among this many models. */
 enum { CACHE_PASSES = 16 };
@@ -30,15 +33,32 @@ void bt_release_unseen(baton_tensor *tensor) {
     tensor->storage = NULL;
 }
 
-baton_tape *baton_tape_new(void) { return bt_tape_new(bt_random_next()); }
+/* A tape and all that it points to, in one allocation. */
+typedef struct {
+    baton_tape tape;
+    bt_dropout_stream dropout;
+    bt_deferred deferred;
+    bt_watches watches;
+    bt_fast_state fast;
+} whole_tape;
 
 baton_tape *bt_tape_new(uint64_t seed) {
-    baton_tape *tape = baton_isa() ? bt_calloc(1, sizeof *tape) : NULL;
-    if (!tape) return NULL;
-    tape->stream.seed = seed;
+    const char *plain = getenv("BATON_PLAIN");
+    if (!plain || !*plain) plain = "0";
+    if (strcmp(plain, "0") != 0 && strcmp(plain, "1") != 0)
+        return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "BATON_PLAIN: expected 0 or 1, got \"%.50s\"", plain);
+    whole_tape *whole = baton_isa() ? bt_calloc(1, sizeof *whole) : NULL;
+    if (!whole) return NULL;
+    whole->dropout.stream.seed = seed;
+    whole->fast.plain_everywhere = *plain == '1';
+    whole->tape = (baton_tape){
+        .dropout = &whole->dropout, .deferred = &whole->deferred, .watches = &whole->watches, .fast = &whole->fast};
+    bt_choose_path(&whole->tape);
     bt_blocks_open();
-    return tape;
+    return &whole->tape;
 }
+
+baton_tape *baton_tape_new(void) { return bt_tape_new(bt_random_next()); }
 
 static void drop_pass(baton_tape *tape) {
     while (tape->last_node) {
@@ -48,14 +68,14 @@ static void drop_pass(baton_tape *tape) {
         for (int64_t i = 0; i < node->input_count; i++) bt_tensor_release(node->inputs[i].tensor);
         bt_block_give(node);
     }
-    while (tape->watch_count) {
-        bt_watch *watch = &tape->watches[--tape->watch_count];
+    while (tape->watches->count) {
+        bt_watch *watch = &tape->watches->items[--tape->watches->count];
         bt_tensor_release(watch->input);
         bt_tensor_release(watch->output);
     }
-    bt_index_clear(&tape->watch_index);
-    bt_index_clear(&tape->deferred_index);
-    bt_list_truncate(&tape->deferred, 0);
+    bt_index_clear(&tape->watches->places);
+    bt_index_clear(&tape->deferred->places);
+    bt_list_truncate(&tape->deferred->pairs, 0);
     bt_list_truncate(&tape->tensors, 0);
 }
 
@@ -77,12 +97,12 @@ void baton_tape_free(baton_tape *tape) {
     bt_cache_evict(tape, INT64_MAX);
     free(tape->tensors.items);
     free(tape->leaves.items);
-    free(tape->deferred.items);
-    free(tape->watches);
-    free(tape->cache);
-    free(tape->deferred_index.slots);
-    free(tape->watch_index.slots);
-    free(tape->cache_index.slots);
+    free(tape->deferred->pairs.items);
+    free(tape->watches->items);
+    free(tape->fast->cache);
+    free(tape->deferred->places.slots);
+    free(tape->watches->places.slots);
+    free(tape->fast->cache_places.slots);
     free(tape);
     bt_blocks_close();
 }
@@ -96,25 +116,32 @@ int baton_tape_begin(baton_tape *tape, baton_mode mode) {
     }
     drop_pass(tape);
     bt_forget_settled_leaves(tape);
-    bt_cache_evict(tape, ++tape->passes - CACHE_PASSES);
+    tape->passes++;
+    bt_cache_evict(tape, tape->passes - CACHE_PASSES);
     tape->mode = mode;
-    tape->stream.step += mode == BATON_TRAIN;
-    tape->random_ops = 0;
-    tape->failed = tape->failure_placed = tape->backward_done = false;
+    if (mode == BATON_TRAIN) tape->dropout->stream.step++;
+    tape->dropout->ops = 0;
+    tape->failed = false;
+    tape->backward_done = false;
     return 0;
 }
 
-baton_mode baton_tape_mode(const baton_tape *tape) { return tape ? tape->mode : (BT_GOT_NULL(), BATON_EVAL); }
+baton_mode baton_tape_mode(const baton_tape *tape) {
+    if (!tape) BT_GOT_NULL();
+    return tape ? tape->mode : BATON_EVAL;
+}
 
 int baton_tape_set_options(baton_tape *tape, const baton_tape_options *options) {
     if (!tape) return BT_GOT_NULL();
     tape->options = options ? *options : (baton_tape_options){0};
     tape->options.no_fusion |= tape->options.keep_all;
+    bt_choose_path(tape);
     return 0;
 }
 
 baton_stream baton_tape_stream(const baton_tape *tape) {
-    return tape ? tape->stream : (BT_GOT_NULL(), (baton_stream){0});
+    if (!tape) BT_GOT_NULL();
+    return tape ? tape->dropout->stream : (baton_stream){0};
 }
 
 int baton_tape_set_stream(baton_tape *tape, baton_stream stream) {
@@ -122,6 +149,6 @@ int baton_tape_set_stream(baton_tape *tape, baton_stream stream) {
     if (stream.step < 0 || stream.step > INT64_MAX / 2 || stream.first_example < 0 ||
         stream.first_example > BATON_MAX_ELEMENTS)
         return baton_fail(BATON_ERROR_ARGUMENT, "baton_tape_set_stream: the step or first example is out of range");
-    tape->stream = stream;
+    tape->dropout->stream = stream;
     return 0;
 }

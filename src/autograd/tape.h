@@ -1,19 +1,19 @@
-/* The tape: a list of nodes in the order in which their ops ran. That order is already topological, so backward is
- * one loop from the end. Ops use autograd/op.h; this header is for containers and for what looks at a whole pass. */
+/* The tape: a node for each op of a pass, in the order in which they ran. An op runs after all that it uses, so
+ * backward is one loop from the last node to the first. */
 #ifndef BT_TAPE_H
 #define BT_TAPE_H
 
 #include "autograd/tensor.h"
-#include "base/index.h"
 
-/* Passes dy, the gradient of the op's result, on to its inputs. Returns a status. */
+/* An op's step of the chain rule: from dy, the gradient of its result, it adds to the gradients of its inputs.
+ * `state` is what its forward has noted for this. Returns 0, or a failure's code. */
 typedef int bt_backward(const void *state, baton_tensor *dy);
 
 typedef struct {
     baton_tensor *tensor; /* NULL for an optional input that was not given */
-    uint64_t version;
-    bool needed_grad; /* when the op ran */
-    bool late;        /* it needs one only since then */
+    uint64_t version;     /* of its values, when the op ran */
+    bool needed_grad;     /* when the op ran */
+    bool asked_late;      /* it needs a gradient only since then */
 } bt_node_input;
 
 typedef struct {
@@ -33,34 +33,14 @@ typedef struct bt_node {
     _Alignas(max_align_t) unsigned char state[];
 } bt_node;
 
-/* The `op` of a node that changes only the order in memory. */
-extern const char bt_layout_op[];
-
 /* A growing list that holds a reference to each tensor. */
 typedef struct {
     baton_tensor **items;
     int64_t count, capacity;
 } bt_tensor_list;
 
-typedef struct {
-    baton_tensor *input, *output;
-} bt_watch;
-
-/* Something derived from a tensor's values, such as packed weights. It lasts across passes. */
-typedef struct {
-    uint64_t key; /* a hash of the storage's id, the recipe and the variant */
-    uint64_t storage_id, version;
-    const void *recipe;
-    int64_t variant;
-    int64_t last_pass;
-    float *values;
-} bt_cached;
-
-/* Where an evaluation in slices stands. Inside a user's layer that allows slices, nobody else is asked. */
-typedef enum { BT_WHOLE_BATCH, BT_IN_SLICES, BT_VOUCHED_FOR, BT_NEEDS_WHOLE_BATCH } bt_slicing;
-
-/* Sees the statistics by which each batch norm is about to normalize, and may replace them; but a convolution in
- * BATON_EVAL that takes on its batch norm passes it by. It fails as an op does. See ops/normalize.h for the types. */
+/* Recalibration and diagnosis see through this the statistics by which each batch norm is about to normalize, and may
+ * replace them. It fails as an op does. */
 struct bt_norm;
 struct bt_statistics;
 typedef struct {
@@ -68,36 +48,28 @@ typedef struct {
     void *context;
 } bt_statistics_hook;
 
-/* Makes a batch norm's statistics, and the sums of its backward, those of all ranks. team/norm.c fills it in. */
-typedef struct {
-    struct baton_team *team; /* NULL for a process that works alone */
-    int (*merge)(struct baton_team *team, struct bt_statistics *statistics, int64_t channels);
-    int (*sum)(struct baton_team *team, void *doubles, int64_t count);
-} bt_team_hook;
-
 struct baton_tape {
-    baton_mode mode;
+    baton_mode mode; /* BATON_TRAIN, BATON_EVAL, … */
     baton_tape_options options;
-    baton_stream stream;
-    bt_team_hook team;
-    int64_t passes;      /* how many have begun */
-    int64_t random_ops;  /* in this pass so far: each takes its own stream */
-    const char *op;      /* the running op's name */
-    bool failed;         /* an op has failed in this pass */
-    bool failure_placed; /* and a layer has put its path in the message */
-    bool backward_done;
-    int forward_depth; /* of baton_forward calls */
-    bt_slicing slicing;
-    bt_statistics_hook statistics_hook; /* lasts across passes */
+    bool plain; /* the ops run their own loops, and do not hand over to the fast path */
+
+    /* baton_tape_begin drops the nodes and tensors of the pass before. */
     bt_node *last_node;
-    bt_tensor_list tensors;  /* all that this pass has made */
-    bt_tensor_list leaves;   /* those to which backward has given a gradient, in any pass */
-    bt_tensor_list deferred; /* pairs of a buffer and its next values */
-    bt_watch *watches;
-    int64_t watch_count, watch_capacity;
-    bt_cached *cache;
-    int64_t cache_count, cache_capacity;
-    bt_index deferred_index, watch_index, cache_index;
+    bt_tensor_list tensors; /* all that this pass has made */
+    bt_tensor_list leaves;  /* those to which backward has given a gradient, in any pass */
+
+    int64_t passes;    /* how many have begun */
+    int forward_depth; /* how many calls of baton_forward are under way */
+    const char *op;    /* the running op's name */
+    bool failed;       /* an op has failed in this pass, so the later ones do nothing */
+    bool backward_done;
+
+    /* Other matters, each with a file of its own. */
+    bt_statistics_hook statistics_hook;
+    struct bt_dropout_stream *dropout;
+    struct bt_deferred *deferred;
+    struct bt_watches *watches;
+    struct bt_fast_state *fast;
 };
 
 /* baton_tape_new with this seed for its dropout, so that it draws nothing from the thread's generator. */
@@ -113,13 +85,7 @@ void bt_forget_settled_leaves(baton_tape *tape);
 /* Lets go of the values that a node kept for its backward. */
 void bt_node_release_values(bt_node *node);
 
-/* Lets go of a tape tensor's values, unless a caller has seen it. Nodes keep theirs. */
-void bt_release_unseen(baton_tensor *tensor);
-
-/* Writes what bt_deferred_values has held back, if the pass is unspoiled and no forward is running. */
-void bt_commit_deferred(baton_tape *tape);
-
-/* Frees the cached values that no pass since `oldest_pass` has used. */
-void bt_cache_evict(baton_tape *tape, int64_t oldest_pass);
+/* The `op` of a node that only rearranges values in memory, which baton_tape_print leaves out. */
+extern const char bt_layout_op[];
 
 #endif

@@ -75,7 +75,10 @@ void bt_convert_layout(const baton_shape *shape, const float *from, float *to, b
 /* Fills a tensor that was just made; NULL passes through. */
 static baton_tensor *with_values(baton_tensor *tensor, const void *values, const char *function) {
     if (!tensor || !tensor->size) return tensor;
-    if (!values) return bt_tensor_release(tensor), bt_fail_on_null(function), NULL;
+    if (!values) {
+        bt_tensor_release(tensor);
+        return bt_null_for(bt_fail_on_null(function));
+    }
     memcpy(bt_bytes(tensor), values, (size_t)bt_byte_count(tensor));
     return tensor;
 }
@@ -123,10 +126,14 @@ baton_tensor *baton_tensor_normal(baton_shape shape, double mean, double deviati
 }
 
 baton_shape baton_tensor_shape(const baton_tensor *tensor) {
-    return tensor ? tensor->shape : (BT_GOT_NULL(), (baton_shape){.rank = -1});
+    if (!tensor) BT_GOT_NULL();
+    return tensor ? tensor->shape : (baton_shape){.rank = -1};
 }
 
-int64_t baton_tensor_size(const baton_tensor *tensor) { return tensor ? tensor->size : (BT_GOT_NULL(), -1); }
+int64_t baton_tensor_size(const baton_tensor *tensor) {
+    if (!tensor) BT_GOT_NULL();
+    return tensor ? tensor->size : -1;
+}
 
 static double element(const baton_tensor *tensor, int64_t index) {
     if (tensor->dtype == BT_INT64) return (double)((const int64_t *)bt_bytes(tensor))[index];
@@ -163,7 +170,10 @@ int baton_labels_read(const baton_tensor *labels, int32_t *values) {
 }
 
 double baton_item(const baton_tensor *tensor) {
-    if (!tensor) return BT_GOT_NULL(), NAN;
+    if (!tensor) {
+        BT_GOT_NULL();
+        return NAN;
+    }
     if (tensor->size == 1) return element(tensor, 0);
     baton_fail(BATON_ERROR_SHAPE, "baton_item: expected one element, got shape %s", BT_SHAPE_TEXT(tensor->shape));
     return NAN;

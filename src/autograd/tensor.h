@@ -1,5 +1,4 @@
-/* A tensor is a counted header on counted storage. The two counts are apart so that a tape can keep a tensor's place
- * in the graph after its values have gone back to the pool. */
+/* A tensor is a shape, its values, and its gradient. */
 #ifndef BT_TENSOR_H
 #define BT_TENSOR_H
 
@@ -9,44 +8,50 @@
 #include <baton/tape.h>
 #include <stdatomic.h>
 
+/* The values, which several tensors may share. They are freed with the last reference. */
 typedef struct {
     atomic_int_fast64_t references;
     uint64_t id;      /* never reused */
-    uint64_t version; /* rises with each write after the first */
+    uint64_t version; /* rises with each write after the first, so that backward can tell */
     _Alignas(BT_ALIGNMENT) unsigned char bytes[];
 } bt_storage;
 
-/* BT_INT64 is only for batch norm's count of batches. */
+/* Labels are BT_INT32. BT_INT64 is only for counts of batches and steps. */
 typedef enum { BT_FLOAT32, BT_INT32, BT_INT64 } bt_dtype;
 
 /* The order in memory of a tensor of shape [N, C, ...]. Channels-last is [N, ..., C], and needs rank 3 or more. */
 typedef enum { BT_ROW_MAJOR, BT_CHANNELS_LAST } bt_layout;
 
 struct baton_tensor {
-    atomic_int_fast64_t references;
-    baton_shape shape;
-    int64_t size;
+    baton_shape shape; /* {rank, dims} */
+    int64_t size;      /* the product of the dims */
     bt_dtype dtype;
     bt_layout layout;
-    bt_storage *storage; /* NULL once a container has released it */
-    baton_tensor *grad;  /* of the same shape and layout */
-    baton_tape *tape;    /* whose op made it; NULL for a leaf */
-    bool lent;           /* a tape, layer, loader or tensor owns it, so baton_tensor_free leaves it alone */
-    bool needs_grad;     /* a gradient flows to it */
-    bool keeps_grad;     /* and outlasts the backward: true of all leaves that need one */
-    bool seen;           /* a caller may hold it, so containers leave its values */
+    bt_storage *storage;
+    baton_tensor *grad; /* d loss / d this tensor, in the same shape and layout; or NULL */
+    bool needs_grad;    /* it is a parameter, or was computed from one */
+    bool keeps_grad;    /* the gradient outlasts the backward, as a parameter's must */
+    baton_tape *tape;   /* whose op made it; NULL for a leaf, such as a parameter or a batch */
+
+    /* The rest is bookkeeping. */
+    atomic_int_fast64_t references;
+    bool lent;       /* a tape, layer, loader or tensor owns it, so baton_tensor_free leaves it alone */
+    bool seen;       /* a caller may hold it, so its values must last the pass */
+    bool hidden;     /* a Linear or a convolution lies between it and the caller's input */
+    bool plain_grad; /* its gradient came from the plain path, so the optimizer takes that path too */
 };
 
 /* A leaf with uninitialized values, or one that shares `storage`. NULL with a message on failure. */
 baton_tensor *bt_tensor_new(baton_shape shape, bt_dtype dtype, bt_layout layout);
 baton_tensor *bt_tensor_on(bt_storage *storage, baton_shape shape, bt_dtype dtype, bt_layout layout);
 
-/* All four take NULL. */
+/* Add a reference, and drop one. All four take NULL. */
 baton_tensor *bt_tensor_retain(baton_tensor *tensor);
 void bt_tensor_release(baton_tensor *tensor);
 bt_storage *bt_storage_retain(bt_storage *storage);
 void bt_storage_release(bt_storage *storage);
 
+/* The values, in the tensor's layout. NULL gives NULL. */
 static inline void *bt_bytes(const baton_tensor *tensor) { return tensor ? tensor->storage->bytes : NULL; }
 static inline float *bt_floats(const baton_tensor *tensor) { return bt_bytes(tensor); }
 static inline int32_t *bt_labels(const baton_tensor *tensor) { return bt_bytes(tensor); }

@@ -80,7 +80,10 @@ void *bt_block_take(int64_t bytes) {
         blocks.peak_busy_bytes = bt_max(blocks.peak_busy_bytes, blocks.busy_bytes);
         pthread_mutex_unlock(&blocks.lock);
     }
-    if (!found) return bt_fail_on_memory((double)bytes), NULL;
+    if (!found) {
+        bt_fail_on_memory((double)bytes);
+        return NULL;
+    }
     ASAN_UNPOISON_MEMORY_REGION((char *)found + BT_ALIGNMENT, (size_t)bytes + BT_ALIGNMENT);
     return (char *)found + BT_ALIGNMENT;
 }

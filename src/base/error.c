@@ -7,6 +7,7 @@ static _Thread_local struct {
     char message[BT_MESSAGE_SIZE];
     baton_status code;
     size_t place_length;
+    bool names_layer;
     uint64_t count;
 } last;
 
@@ -21,6 +22,7 @@ int bt_fail_at(const char *place, baton_status code, const char *format, va_list
     memcpy(last.message, message, strlen(message) + 1);
     last.code = code == BATON_OK ? BATON_ERROR_ARGUMENT : code;
     last.place_length = (size_t)place_length;
+    last.names_layer = false;
     last.count++;
     return (int)last.code;
 }
@@ -47,8 +49,8 @@ int bt_error_prefix(const char *format, ...) {
     return baton_fail(last.code, "%s: %s", prefix, last.message);
 }
 
-void bt_error_drop_place(void) {
-    const char *cause = last.message + last.place_length;
-    memmove(last.message, cause, strlen(cause) + 1);
-    last.place_length = 0;
+void bt_error_in_layer(const char *layer, bool replace_place) {
+    if (last.names_layer) return;
+    baton_fail(last.code, "%s: %s", layer, last.message + (replace_place ? last.place_length : 0));
+    last.names_layer = true;
 }

@@ -9,12 +9,6 @@ const baton_layer *bt_find_custom(const baton_layer *net) {
     return found;
 }
 
-int bt_fail_at_layer(const baton_layer *layer) {
-    char path[BT_PATH_SIZE];
-    if (!layer->parent) return bt_error_prefix("%s", baton_layer_type_name(layer));
-    return bt_error_prefix("layer %s (%s)", bt_layer_path(layer, path), baton_layer_type_name(layer));
-}
-
 static baton_tensor *copy_of_own(const bt_plan *plan, void *original) {
     return baton_tensor_clone(bt_layer_own_tensor(original, plan->name));
 }
@@ -23,7 +17,7 @@ baton_layer *bt_layer_clone(const baton_layer *net) {
     if (!net) return BT_PASS_NULL();
     if (net->kind->is.custom) {
         baton_fail(BATON_ERROR_ARGUMENT, "expected a built-in layer, got one of your own");
-        return bt_fail_at_layer(net), NULL;
+        return bt_null_for(bt_fail_at_layer(net));
     }
     baton_layer *copy = bt_leaf_from(net->kind, &net->settings, copy_of_own, (void *)net);
     for (int64_t i = 0; copy && i < net->child_count; i++)

@@ -2,15 +2,8 @@
 #include "nn/forward.h"
 
 static baton_tensor *custom_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
-    int64_t first_made = tape->tensors.count;
     uint64_t errors = bt_error_count();
-    bt_slicing slicing = tape->slicing;
-    if (slicing == BT_IN_SLICES) tape->slicing = BT_VOUCHED_FOR;
-    if (x->tape == tape) x->seen = true;
     baton_tensor *y = self->custom.forward(tape, self, x);
-    tape->slicing = slicing;
-    for (int64_t i = first_made; i < tape->tensors.count; i++) tape->tensors.items[i]->seen = true;
-    if (y && y->tape == tape) y->seen = true;
     if (!y && errors == bt_error_count()) baton_fail(BATON_ERROR_STATE, "its forward returned NULL without a message");
     return y;
 }
@@ -37,7 +30,7 @@ baton_layer *baton_layer_new(const baton_layer_type *type, void *state) {
     return layer;
 }
 
-void *baton_layer_state(const baton_layer *layer) { return layer ? layer->state : (BT_GOT_NULL(), NULL); }
+void *baton_layer_state(const baton_layer *layer) { return layer ? layer->state : BT_PASS_NULL(); }
 
 /* A built-in layer's parts are fixed, since its description lists none. */
 static baton_layer *if_custom(baton_layer *layer) {

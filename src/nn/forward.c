@@ -1,47 +1,45 @@
-/* Running a layer: watches, fusion, the place in a message, and letting go of intermediates. */
+/* Running a layer. A layer holds its parameters, its children and `kind`, a table of its type's functions. The
+ * `forward` there calls an op with the parameters: Linear's is baton_linear(tape, x, weight, bias), and batch norm's is
+ * bt_batchnorm. The ops record themselves, so a layer has no backward. */
 #include "nn/forward.h"
 
-static void place_failure(baton_tape *tape, const baton_layer *layer) {
-    tape->failed = true;
-    if (tape->failure_placed) return; /* the innermost layer has named itself */
-    tape->failure_placed = true;
-    if (!layer->kind->is.custom) bt_error_drop_place();
-    bt_fail_at_layer(layer);
-}
+#include <baton/ops.h>
 
-baton_tensor *bt_run_next(baton_tape *tape, bt_queue *queue, baton_tensor *x) {
-    const baton_layer *layer = *queue->layers;
-    if (tape->slicing == BT_IN_SLICES && !bt_is_per_example(layer, x->shape.rank)) return bt_ask_for_whole_batch(tape);
-    int64_t first_made = tape->tensors.count;
-    baton_tensor *y = NULL;
-    int64_t done = bt_run_fused(tape, queue, x, &y);
-    if (!done) {
-        x = bt_watch_tensor(tape, layer, x, false);
-        y = bt_watch_tensor(tape, layer, x ? layer->kind->forward(tape, layer, x) : NULL, true);
-        done = 1;
-    }
-    queue->layers += done;
-    queue->count -= done;
-    if (!y || tape->failed) return place_failure(tape, layer), NULL;
-    for (int64_t i = first_made; i < tape->tensors.count; i++)
-        if (tape->tensors.items[i] != y) bt_release_unseen(tape->tensors.items[i]);
+baton_tensor *baton_forward(baton_tape *tape, const baton_layer *layer, baton_tensor *x) {
+    if (!bt_op_begin(tape, __func__, NULL, 0) || !bt_op_input(tape, layer ? x : NULL)) return NULL;
+    tape->forward_depth++;
+    baton_tensor *y = tape->plain ? bt_run_layer(tape, layer, x) : bt_run_fast(tape, layer, x);
+    tape->forward_depth--;
+    bt_commit_deferred(tape); /* the running statistics move only now that all layers have succeeded */
     return y;
 }
 
 baton_tensor *bt_run_layer(baton_tape *tape, const baton_layer *layer, baton_tensor *x) {
-    return bt_run_next(tape, &(bt_queue){(baton_layer *const *)&layer, 1, NULL}, x);
+    x = bt_watch_input(tape, layer, x); /* x itself, unless baton_watch has asked to see it */
+    baton_tensor *y = x ? layer->kind->forward(tape, layer, x) : NULL;
+    y = bt_watch_output(tape, layer, y);
+    return bt_layer_result(tape, layer, y); /* y, or NULL with this layer's path in the message */
 }
 
-baton_tensor *baton_forward(baton_tape *tape, const baton_layer *layer, baton_tensor *x) {
-    /* x is checked here too, since it may reach the tape through a watch or a shortcut, past any op's check. */
-    if (!bt_op_begin(tape, __func__, &x, bt_needs_grad(x))) return NULL;
-    if (!layer || !x) return tape->failed = true, BT_GOT_NULL(), NULL;
-    if (x->tape == tape) x->seen = true;
-    baton_tensor *y = NULL;
-    tape->forward_depth++;
-    if (!bt_run_in_slices(tape, layer, x, &y)) y = bt_run_layer(tape, layer, x);
-    tape->forward_depth--;
-    bt_commit_deferred(tape);
-    if (y && y->tape == tape) y->seen = true;
-    return y;
+static baton_tensor *sequential_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
+    for (int64_t i = 0; x && i < self->child_count; i++) x = bt_run_layer(tape, self->children[i], x);
+    return x;
 }
+
+static baton_tensor *residual_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
+    baton_tensor *shortcut = bt_run_layer(tape, self->children[1], x);
+    baton_tensor *body = shortcut ? bt_run_layer(tape, self->children[0], x) : NULL;
+    return baton_add(tape, body, shortcut);
+}
+
+const bt_layer_kind bt_sequential_kind = {
+    .name = "Sequential",
+    .forward = sequential_forward,
+    .is = {.sequence = true, .features = bt_any_features, .per_example = bt_always_per_example},
+};
+
+const bt_layer_kind bt_residual_kind = {
+    .name = "Residual",
+    .forward = residual_forward,
+    .is = {.residual = true, .per_example = bt_always_per_example},
+};

@@ -25,20 +25,29 @@ static void initialize(baton_layer *layer, scheme *draw, double scale) {
     bt_mark_written(bias);
 }
 
-static double kaiming(uint64_t bits, double fan_in, double fan_out) {
-    return (void)fan_out, sqrt(2 / fan_in) * bt_random_normal(bits);
+static double kaiming(uint64_t bits, double fan_in, double fan_out BT_UNUSED) {
+    return sqrt(2 / fan_in) * bt_random_normal(bits);
 }
 
 static double xavier(uint64_t bits, double fan_in, double fan_out) {
     return sqrt(6 / (fan_in + fan_out)) * (2 * bt_random_uniform(bits) - 1);
 }
 
-static double normal(uint64_t bits, double fan_in, double fan_out) {
-    return (void)fan_in, (void)fan_out, bt_random_normal(bits);
+static double normal(uint64_t bits, double fan_in BT_UNUSED, double fan_out BT_UNUSED) {
+    return bt_random_normal(bits);
 }
 
-int baton_init_kaiming(baton_layer *net) { return net ? (initialize(net, kaiming, 1), 0) : BT_GOT_NULL(); }
-int baton_init_xavier(baton_layer *net) { return net ? (initialize(net, xavier, 1), 0) : BT_GOT_NULL(); }
+int baton_init_kaiming(baton_layer *net) {
+    if (!net) return BT_GOT_NULL();
+    initialize(net, kaiming, 1);
+    return 0;
+}
+
+int baton_init_xavier(baton_layer *net) {
+    if (!net) return BT_GOT_NULL();
+    initialize(net, xavier, 1);
+    return 0;
+}
 
 int baton_init_normal(baton_layer *net, double deviation) {
     if (!net) return BT_GOT_NULL();

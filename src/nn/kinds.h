@@ -31,9 +31,6 @@ static inline bt_activation bt_activation_of(const baton_layer *layer) {
     return (bt_activation){function, function ? (float)layer->settings.activation.parameter : 0};
 }
 
-/* The forward of all four normalization layers. */
-baton_tensor *bt_norm_layer_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x);
-
 /* Checks the settings (NULL for none) and makes a layer, freshly initialized or with the tensors that `source` makes.
  */
 typedef baton_tensor *bt_tensor_source(const bt_plan *plan, void *context);

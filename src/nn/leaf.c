@@ -47,7 +47,10 @@ static int complete_settings(const bt_layer_kind *kind, bt_settings *settings) {
 baton_layer *bt_leaf_from(const bt_layer_kind *kind, const bt_settings *settings, bt_tensor_source *source,
                           void *context) {
     baton_layer *layer = bt_layer_new(kind, settings);
-    if (layer && complete_settings(kind, &layer->settings)) return baton_layer_free(layer), NULL;
+    if (layer && complete_settings(kind, &layer->settings)) {
+        baton_layer_free(layer);
+        return NULL;
+    }
     bt_plan plans[BT_MAX_PLANS];
     int count = layer && kind->plan ? kind->plan(&layer->settings, plans) : 0;
     for (const bt_plan *plan = plans; layer && plan < plans + count; plan++) {

@@ -3,7 +3,6 @@
 
 #include "autograd/op.h"
 #include "base/numbers.h"
-#include "base/random.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -64,9 +63,7 @@ static void add_rows(table *t, const baton_layer *net) {
     baton_each_layer(net, add_layer, t);
 }
 
-static int watch_layer(const char *path, baton_layer *layer, void *tape) {
-    return (void)path, baton_watch(tape, layer);
-}
+static int watch_layer(const char *path BT_UNUSED, baton_layer *layer, void *tape) { return baton_watch(tape, layer); }
 
 baton_tape *bt_trace(const baton_layer *net, baton_shape input) {
     baton_tape *tape = bt_tape_new(0);

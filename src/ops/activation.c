@@ -1,42 +1,65 @@
-/* The activations. Their formulas and derivatives are in kernels/simd/activations.h. */
+/* The activations, each as its value and its slope. */
 #include "autograd/op.h"
-#include "ops/fused.h"
+#include "ops/fast/fast.h"
+#include "ops/unary.h"
 
 #include <baton/activation.h>
 #include <math.h>
 
-typedef struct {
-    baton_tensor *x;
-    const float *x_values;
-    bt_activation f;
-} activation_state;
+static bt_tangent relu(double x, const double *constants BT_UNUSED) {
+    return x <= 0 ? (bt_tangent){0, 0} : (bt_tangent){x, 1};
+}
 
-static bt_backward activation_backward;
+static bt_tangent leaky_relu(double x, const double *slope) {
+    return x > 0 ? (bt_tangent){x, 1} : (bt_tangent){*slope * x, *slope};
+}
+
+static bt_tangent elu(double x, const double *alpha) {
+    return x > 0 ? (bt_tangent){x, 1} : (bt_tangent){*alpha * expm1(x), *alpha * exp(x)};
+}
+
+/* x·Φ(x), where Φ is the normal distribution and its slope the bell curve. */
+static bt_tangent gelu(double x, const double *constants BT_UNUSED) {
+    double distribution = erfc(-x / M_SQRT2) / 2, density = exp(-x * x / 2) / sqrt(2 * M_PI);
+    return (bt_tangent){x * distribution, distribution + x * density};
+}
+
+/* σ′ = σ·(1 − σ), and 1 − σ(x) = σ(−x). */
+static bt_tangent sigmoid(double x, const double *constants BT_UNUSED) {
+    double value = 1 / (1 + exp(-x));
+    return (bt_tangent){value, value / (1 + exp(x))};
+}
+
+static bt_tangent silu(double x, const double *constants) {
+    bt_tangent gate = sigmoid(x, constants);
+    return (bt_tangent){x * gate.value, gate.value + x * gate.slope};
+}
+
+static bt_tangent hyperbolic_tangent(double x, const double *constants BT_UNUSED) {
+    return (bt_tangent){tanh(x), 1 / (cosh(x) * cosh(x))};
+}
+
+static const struct {
+    const char *name;
+    bt_formula *formula;
+} activations[] = {
+    [BT_IDENTITY] = {"identity", NULL},
+    [BT_RELU] = {"relu", relu},
+    [BT_LEAKY_RELU] = {"leaky_relu", leaky_relu},
+    [BT_ELU] = {"elu", elu},
+    [BT_GELU] = {"gelu", gelu},
+    [BT_SILU] = {"silu", silu},
+    [BT_SIGMOID] = {"sigmoid", sigmoid},
+    [BT_TANH] = {"tanh", hyperbolic_tangent},
+};
 
 baton_tensor *bt_activation_op(baton_tape *tape, baton_tensor *x, bt_activation f) {
-    static const char *const names[] = {
-        [BT_IDENTITY] = "identity", [BT_RELU] = "relu", [BT_LEAKY_RELU] = "leaky_relu", [BT_ELU] = "elu",
-        [BT_GELU] = "gelu",         [BT_SILU] = "silu", [BT_SIGMOID] = "sigmoid",       [BT_TANH] = "tanh"};
-    if (!bt_op_begin(tape, names[f.function], BT_INPUTS(x))) return NULL;
+    if (!bt_op_begin(tape, activations[f.function].name, BT_INPUTS(x))) return NULL;
     if (!isfinite(f.parameter))
         return bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected a finite slope or alpha, got %g", f.parameter);
     if (f.function == BT_IDENTITY) return x;
-    baton_tensor *y = bt_output(tape, x->shape, x->layout);
-    if (!y) return NULL;
-    bt_activate(f, bt_floats(x), bt_floats(y), x->size);
-    activation_state *state = bt_record(tape, y, activation_backward, sizeof *state, BT_INPUTS(x));
-    /* ReLU's result tells as much as its input, and the next op keeps that anyway. */
-    if (state) *state = (activation_state){x, bt_keep(tape, f.function == BT_RELU ? y : x), f};
-    return bt_op_end(tape, y);
-}
-
-static int activation_backward(const void *state, baton_tensor *dy) {
-    const activation_state *s = state;
-    bool add = false, in_place = !s->x->grad && bt_grad_is_spare(dy);
-    float *dx = in_place ? bt_floats(dy) : bt_grad_target(s->x, &add);
-    if (!dx) return BATON_ERROR_MEMORY;
-    bt_activate_backward(s->f, s->x_values, bt_floats(dy), dx, add, dy->size);
-    return in_place ? bt_grad_pass(s->x, dy) : 0;
+    if (!tape->plain) return bt_fast_activation(tape, x, f);
+    return bt_unary(tape, x, activations[f.function].formula, f.parameter, 0);
 }
 
 static baton_tensor *activate(baton_tape *tape, baton_tensor *x, bt_activation_function function, double parameter) {

@@ -1,123 +1,71 @@
-/* a + b, a − b, a·b and a / b, with broadcasting. */
+/* a + b, a − b and a / b. Each is ops/mul.c with another value and other slopes. */
+#include "autograd/op.h"
+#include "ops/broadcast.h"
+#include "ops/fast/fast.h"
+
 #include <baton/ops.h>
 
-#include "autograd/op.h"
-#include "kernels/copy.h"
-#include "ops/walk.h"
-
-/* Values, and the strides with which they cover the result. */
+/* y, ∂y/∂a and ∂y/∂b */
 typedef struct {
-    const float *values;
-    bt_strides strides;
-} operand;
+    double value, a_slope, b_slope;
+} binary_result;
 
-static operand spread(const baton_tensor *x, const void *values, const baton_tensor *over) {
-    return (operand){values, bt_broadcast_strides(&x->shape, x->layout, &over->shape)};
+typedef binary_result binary_formula(double a, double b);
+
+static binary_result sum(double a, double b) { return (binary_result){.value = a + b, .a_slope = 1, .b_slope = 1}; }
+
+static binary_result difference(double a, double b) {
+    return (binary_result){.value = a - b, .a_slope = 1, .b_slope = -1};
 }
 
-/* y = a `sign` b. Either may be y itself. */
-static void combine(baton_tensor *y, operand a, char sign, operand b) {
-    bt_strides strides = bt_strides_of(y);
-    for (bt_walk w = bt_walk_over(&y->shape, &strides, &a.strides, &b.strides); bt_walk_next(&w);) {
-        float *run = bt_floats(y) + w.start[0];
-        const float *u = a.values + w.start[1], *v = b.values + w.start[2];
-        int64_t length = w.length, u_step = w.axes[0].strides[1], v_step = w.axes[0].strides[2];
-        for (int64_t i = 0; sign == '+' && i < length; i++) run[i] = u[i * u_step] + v[i * v_step];
-        for (int64_t i = 0; sign == '-' && i < length; i++) run[i] = u[i * u_step] - v[i * v_step];
-        for (int64_t i = 0; sign == '*' && i < length; i++) run[i] = u[i * u_step] * v[i * v_step];
-        for (int64_t i = 0; sign == '/' && i < length; i++) run[i] = u[i * u_step] / v[i * v_step];
-    }
-}
-
-/* Whether x's values lie just as y's do. */
-static bool lies_like(const baton_tensor *x, const baton_tensor *y) {
-    return bt_shape_equal(x->shape, y->shape) && bt_has_layout(x, y->layout);
+static binary_result quotient(double a, double b) {
+    return (binary_result){.value = a / b, .a_slope = 1 / b, .b_slope = -(a / b) / b};
 }
 
 typedef struct {
-    char sign;
+    binary_formula *formula;
     baton_tensor *a, *b;
-    const float *a_values, *b_values, *y_values; /* those that the gradients need */
-} arithmetic_state;
+    const float *a_values, *b_values;
+} binary_state;
 
-static bt_backward arithmetic_backward;
+static bt_backward binary_backward;
 
-static baton_tensor *arithmetic(baton_tape *tape, const char *name, baton_tensor *a, char sign, baton_tensor *b) {
-    if (!bt_op_begin(tape, name, BT_INPUTS(a, b))) return NULL;
-    baton_shape shape;
-    if (!bt_broadcast_shape(&a->shape, &b->shape, &shape))
-        return bt_op_fail(tape, BATON_ERROR_SHAPE, "expected shapes that broadcast, got %s and %s",
-                          BT_SHAPE_TEXT(a->shape), BT_SHAPE_TEXT(b->shape));
-    bool channels_last = (a->layout == BT_CHANNELS_LAST && a->shape.rank == shape.rank) ||
-                         (b->layout == BT_CHANNELS_LAST && b->shape.rank == shape.rank);
-    baton_tensor *y = bt_output(tape, shape, channels_last ? BT_CHANNELS_LAST : BT_ROW_MAJOR);
+static baton_tensor *binary(baton_tape *tape, baton_tensor *a, binary_formula *formula, baton_tensor *b) {
+    baton_tensor *y = bt_broadcast(tape, &a, &b) ? bt_output(tape, a->shape, BT_ROW_MAJOR) : NULL;
     if (!y) return NULL;
-    if (sign == '+' && lies_like(a, y) && lies_like(b, y)) bt_add(bt_floats(a), bt_floats(b), bt_floats(y), y->size);
-    else combine(y, spread(a, bt_floats(a), y), sign, spread(b, bt_floats(b), y));
-
-    arithmetic_state *state = bt_record(tape, y, arithmetic_backward, sizeof *state, BT_INPUTS(a, b));
-    if (state) {
-        *state = (arithmetic_state){sign, a, b};
-        if (sign == '*') state->a_values = bt_keep(tape, a);
-        if (sign == '*' || sign == '/') state->b_values = bt_keep(tape, b);
-        if (sign == '/') state->y_values = bt_keep(tape, y);
-    }
+    for (int64_t i = 0; i < y->size; i++) bt_floats(y)[i] = (float)formula(bt_floats(a)[i], bt_floats(b)[i]).value;
+    binary_state *state = bt_record(tape, y, binary_backward, sizeof *state, BT_INPUTS(a, b));
+    if (state)
+        *state = (binary_state){
+            .formula = formula, .a = a, .b = b, .a_values = bt_keep(tape, a), .b_values = bt_keep(tape, b)};
     return bt_op_end(tape, y);
 }
 
-/* dx += factor·gradient, summed over the axes along which x was repeated. */
-static int pass_back(baton_tensor *x, double factor, baton_tensor *gradient) {
-    if (!bt_needs_grad(x)) return 0;
-    if (factor == 1 && lies_like(x, gradient)) return bt_grad_pass(x, gradient);
-    float *dx = bt_grad_sum(x);
-    double *sums = dx ? bt_block_take(x->size * (int64_t)sizeof *sums) : NULL;
-    if (!sums) return BATON_ERROR_MEMORY;
-    bt_strides strides = spread(x, NULL, gradient).strides;
-    bt_sum_strided(gradient, sums, &strides, x->size);
-    for (int64_t i = 0; i < x->size; i++) dx[i] += (float)(factor * sums[i]);
-    bt_block_give(sums);
+static int binary_backward(const void *state, baton_tensor *dy) {
+    const binary_state *s = state;
+    float *da, *db;
+    if (!bt_grad_if_needed(s->a, &da) || !bt_grad_if_needed(s->b, &db)) return BATON_ERROR_MEMORY;
+    for (int64_t i = 0; i < dy->size; i++) {
+        binary_result local = s->formula(s->a_values[i], s->b_values[i]);
+        if (da) da[i] += (float)(bt_floats(dy)[i] * local.a_slope);
+        if (db) db[i] += (float)(bt_floats(dy)[i] * local.b_slope);
+    }
     return 0;
 }
 
-/* The same for dy `sign` other, further multiplied by `times` unless that is NULL. */
-static int pass_product(baton_tensor *x, double factor, baton_tensor *dy, char sign, operand other,
-                        const float *times) {
-    if (!bt_needs_grad(x)) return 0;
-    baton_tensor *product = bt_tensor_new(dy->shape, BT_FLOAT32, dy->layout);
-    if (!product) return BATON_ERROR_MEMORY;
-    combine(product, spread(dy, bt_floats(dy), dy), sign, other);
-    if (times) combine(product, spread(dy, bt_floats(product), dy), '*', spread(dy, times, dy));
-    int status = pass_back(x, factor, product);
-    bt_tensor_release(product);
-    return status;
-}
-
-static int arithmetic_backward(const void *state, baton_tensor *dy) {
-    const arithmetic_state *s = state;
-    operand a = spread(s->a, s->a_values, dy), b = spread(s->b, s->b_values, dy);
-    switch (s->sign) {
-    case '*': /* da = dy·b, db = dy·a */
-        return pass_product(s->a, 1, dy, '*', b, NULL) || pass_product(s->b, 1, dy, '*', a, NULL);
-    case '/': /* da = dy / b, db = −dy / b·y */
-        return pass_product(s->a, 1, dy, '/', b, NULL) || pass_product(s->b, -1, dy, '/', b, s->y_values);
-    default: return pass_back(s->a, 1, dy) || pass_back(s->b, s->sign == '+' ? 1 : -1, dy);
-    }
-}
-
 baton_tensor *baton_add(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
-    return arithmetic(tape, "add", a, '+', b);
+    if (!bt_op_begin(tape, "add", BT_INPUTS(a, b))) return NULL;
+    return tape->plain ? binary(tape, a, sum, b) : bt_fast_arithmetic(tape, a, BT_ADD, b);
 }
 
 baton_tensor *baton_sub(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
-    return arithmetic(tape, "sub", a, '-', b);
-}
-
-baton_tensor *baton_mul(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
-    return arithmetic(tape, "mul", a, '*', b);
+    if (!bt_op_begin(tape, "sub", BT_INPUTS(a, b))) return NULL;
+    return tape->plain ? binary(tape, a, difference, b) : bt_fast_arithmetic(tape, a, BT_SUBTRACT, b);
 }
 
 baton_tensor *baton_div(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
-    return arithmetic(tape, "div", a, '/', b);
+    if (!bt_op_begin(tape, "div", BT_INPUTS(a, b))) return NULL;
+    return tape->plain ? binary(tape, a, quotient, b) : bt_fast_arithmetic(tape, a, BT_DIVIDE, b);
 }
 
 baton_tensor *baton_scalar(baton_tape *tape, double value) {
@@ -132,3 +80,5 @@ baton_tensor *baton_add_scalar(baton_tape *tape, baton_tensor *x, double value) 
 baton_tensor *baton_mul_scalar(baton_tape *tape, baton_tensor *x, double value) {
     return baton_mul(tape, x, baton_scalar(tape, value));
 }
+
+baton_tensor *baton_neg(baton_tape *tape, baton_tensor *x) { return baton_mul_scalar(tape, x, -1); }

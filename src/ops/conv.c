@@ -1,9 +1,43 @@
 /* Convolution: the checks, and which gradients to take. kernels/conv_im2col.c shows the arithmetic. */
-#include "kernels/conv.h"
-#include "autograd/op.h"
-#include "ops/fused.h"
+#include "ops/conv.h"
+
+#include "autograd/gradient.h"
+#include "ops/fast/fast.h"
 
 #include <inttypes.h>
+
+bool bt_begin_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias, const bt_window *window,
+                   int64_t groups, bt_conv *conv) {
+    const baton_shape *filters = &weight->shape;
+    if (!bt_op_begin(tape, filters->rank == 4 ? "conv2d" : "conv1d", BT_INPUTS(x, weight))) return false;
+    if (groups < 1 || groups > filters->dims[0] || filters->dims[0] % groups || filters->dims[1] == 0)
+        return bt_op_fail(tape, BATON_ERROR_SHAPE, "a weight of shape %s does not divide into %" PRId64 " groups",
+                          BT_SHAPE_TEXT(*filters), groups);
+    *conv = (bt_conv){
+        .batch = x->shape.dims[0], .in = filters->dims[1] * groups, .out = filters->dims[0], .groups = groups};
+    if (x->shape.rank != filters->rank || x->shape.dims[1] != conv->in)
+        return bt_op_fail(tape, BATON_ERROR_SHAPE,
+                          "expected %" PRId64 " input channels, as [N, %" PRId64 ", %s], got shape %s", conv->in,
+                          conv->in, filters->rank == 4 ? "H, W" : "L", BT_SHAPE_TEXT(x->shape));
+    if (bt_place_window(window, x->shape, &conv->h, &conv->w)) return bt_op_abandon(tape);
+    return bt_op_optional(tape, "a bias", bias, BATON_SHAPE(conv->out));
+}
+
+baton_tensor *bt_convolve(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
+                          const bt_window *window, int64_t groups) {
+    bt_conv conv;
+    if (!bt_begin_conv(tape, x, weight, bias, window, groups, &conv)) return NULL;
+    if (!tape->plain) return bt_fast_conv(tape, x, weight, bias, &conv);
+
+    baton_tensor *y = bt_output(tape, bt_window_output(x->shape, conv.out, &conv.h, &conv.w), BT_CHANNELS_LAST);
+    x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
+    weight = bt_as_layout(tape, weight, BT_ROW_MAJOR);
+    if (tape->failed) return NULL;
+    bt_epilogue add_bias = {.shift = bt_floats(bias)};
+    if (y->size && bt_conv_im2col.forward(&conv, bt_floats(x), bt_floats(weight), &add_bias, bt_floats(y)))
+        return bt_op_abandon(tape);
+    return bt_record_conv(tape, y, x, weight, bias, &conv, &bt_conv_im2col);
+}
 
 typedef struct {
     baton_tensor *x, *weight, *bias;
@@ -14,62 +48,17 @@ typedef struct {
 
 static bt_backward conv_backward;
 
-static bool describe(baton_tape *tape, baton_shape x, baton_shape weight, const bt_window *window, int64_t groups,
-                     bt_conv *conv) {
-    if (groups < 1 || groups > weight.dims[0] || weight.dims[0] % groups || weight.dims[1] == 0)
-        return bt_op_fail(tape, BATON_ERROR_SHAPE, "a weight of shape %s does not divide into %" PRId64 " groups",
-                          BT_SHAPE_TEXT(weight), groups);
-    *conv = (bt_conv){x.dims[0], weight.dims[1] * groups, weight.dims[0], groups};
-    if (x.rank != weight.rank || x.dims[1] != conv->in)
-        return bt_op_fail(tape, BATON_ERROR_SHAPE,
-                          "expected %" PRId64 " input channels, as [N, %" PRId64 ", %s], got shape %s", conv->in,
-                          conv->in, weight.rank == 4 ? "H, W" : "L", BT_SHAPE_TEXT(x));
-    return !bt_place_window(window, x, &conv->h, &conv->w) || bt_op_abandon(tape);
-}
-
-static bool prepare_epilogue(baton_tape *tape, const baton_tensor *bias, const bt_norm *then, bt_epilogue *epilogue) {
-    *epilogue = (bt_epilogue){.shift = bt_floats(bias)};
-    if (!then) return true;
-    if (then->running_mean && !bt_batchnorm_as_epilogue(tape, then, bias, epilogue)) return false;
-    epilogue->addend = bt_floats(bt_as_layout(tape, then->tail.addend, BT_CHANNELS_LAST));
-    epilogue->relu = then->tail.activation.function == BT_RELU;
-    return !tape->failed;
-}
-
-/* Evaluation keeps a parameter's packed form on the tape until the parameter changes. */
-static int run_forward(baton_tape *tape, const conv_state *s, const bt_epilogue *epilogue, float *y) {
-    float *own = NULL, **packed = &own;
-    if (tape->mode == BATON_EVAL && !s->weight->tape)
-        packed = bt_cache_slot(tape, s->weight, s->algorithm, s->conv.groups);
-    if (packed && !*packed) *packed = s->algorithm->pack(&s->conv, bt_floats(s->weight));
-    if (!packed || !*packed) return BATON_ERROR_MEMORY;
-    int status = s->algorithm->forward(&s->conv, bt_floats(s->x), *packed, epilogue, y);
-    bt_block_give(own);
-    return status;
-}
-
-baton_tensor *bt_convolve(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
-                          const bt_window *window, int64_t groups, const bt_norm *then) {
-    conv_state s = {.bias = bias};
-    bt_epilogue epilogue;
-    if (!bt_op_begin(tape, weight->shape.rank == 4 ? "conv2d" : "conv1d", BT_INPUTS(x, weight)) ||
-        !describe(tape, x->shape, weight->shape, window, groups, &s.conv) ||
-        !bt_op_optional(tape, "a bias", bias, BATON_SHAPE(s.conv.out)) ||
-        !prepare_epilogue(tape, bias, then, &epilogue))
-        return NULL;
-    s.algorithm = tape->options.plain_conv ? &bt_conv_im2col : bt_conv_choose(&s.conv, tape->mode == BATON_EVAL);
-    s.x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
-    s.weight = bt_as_layout(tape, weight, BT_ROW_MAJOR);
-    baton_tensor *y = bt_output(tape, bt_window_output(x->shape, s.conv.out, &s.conv.h, &s.conv.w), BT_CHANNELS_LAST);
-    if (tape->failed) return NULL;
-    if (y->size && run_forward(tape, &s, &epilogue, bt_floats(y))) return bt_op_abandon(tape);
-
-    conv_state *state = bt_record(tape, y, conv_backward, sizeof *state, BT_INPUTS(s.x, s.weight, bias));
-    if (state) {
-        s.x_values = bt_keep(tape, bt_needs_grad(s.weight) ? s.x : NULL);
-        s.weight_values = bt_keep(tape, s.weight);
-        *state = s;
-    }
+baton_tensor *bt_record_conv(baton_tape *tape, baton_tensor *y, baton_tensor *x, baton_tensor *weight,
+                             baton_tensor *bias, const bt_conv *conv, const bt_conv_algorithm *algorithm) {
+    conv_state *state = bt_record(tape, y, conv_backward, sizeof *state, BT_INPUTS(x, weight, bias));
+    if (state)
+        *state = (conv_state){.x = x,
+                              .weight = weight,
+                              .bias = bias,
+                              .x_values = bt_keep(tape, bt_needs_grad(weight) ? x : NULL),
+                              .weight_values = bt_keep(tape, weight),
+                              .conv = *conv,
+                              .algorithm = algorithm};
     return bt_op_end(tape, y);
 }
 
@@ -103,7 +92,7 @@ static baton_tensor *convolve(baton_tape *tape, int rank, baton_tensor *x, baton
     options.kernel_hw[1] = weight->shape.dims[rank - 1];
     bt_window window;
     if (bt_conv_window(0, &options, &window)) return bt_op_abandon(tape);
-    return bt_convolve(tape, x, weight, bias, &window, options.groups ? options.groups : 1, NULL);
+    return bt_convolve(tape, x, weight, bias, &window, options.groups ? options.groups : 1);
 }
 
 baton_tensor *baton_conv2d(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
@@ -114,5 +103,7 @@ baton_tensor *baton_conv2d(baton_tape *tape, baton_tensor *x, baton_tensor *weig
 baton_tensor *baton_conv1d(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
                            const baton_conv1d_options *options) {
     baton_conv1d_options o = options ? *options : (baton_conv1d_options){0};
-    return convolve(tape, 3, x, weight, bias, (baton_conv2d_options){o.stride, o.padding, o.dilation, o.groups});
+    return convolve(
+        tape, 3, x, weight, bias,
+        (baton_conv2d_options){.stride = o.stride, .padding = o.padding, .dilation = o.dilation, .groups = o.groups});
 }

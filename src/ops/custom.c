@@ -1,7 +1,7 @@
 /* Users' own ops, recorded as any other. They see row-major floats, whatever the layout inside. */
 #include <baton/custom.h>
 
-#include "autograd/op.h"
+#include "autograd/gradient.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,8 @@
  * row-major place in it: threads, layouts and the way a batch is shared out change nothing. */
 #include <baton/ops.h>
 
-#include "autograd/op.h"
+#include "autograd/gradient.h"
+#include "autograd/tape_parts.h"
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "base/random.h"
@@ -54,8 +55,9 @@ static dropout_job plan(baton_tape *tape, const baton_tensor *x, double p) {
     job.channels = x->layout == BT_CHANNELS_LAST ? x->shape.dims[1] : 1;
     job.positions = x->size / (job.rows * job.channels);
     job.tasks = bt_task_count(x->size, TASK_ELEMENTS, bt_min(job.rows, MOST_TASKS));
-    job.key = bt_random_at(bt_random_at(tape->stream.seed, (uint64_t)tape->stream.step), (uint64_t)tape->random_ops);
-    job.first_example = (uint64_t)tape->stream.first_example;
+    job.key = bt_random_at(bt_random_at(tape->dropout->stream.seed, (uint64_t)tape->dropout->stream.step),
+                           (uint64_t)tape->dropout->ops);
+    job.first_example = (uint64_t)tape->dropout->stream.first_example;
     return job;
 }
 
@@ -70,7 +72,7 @@ baton_tensor *baton_dropout(baton_tape *tape, baton_tensor *x, double p) {
     if (!bt_op_begin(tape, "dropout", BT_INPUTS(x))) return NULL;
     if (!(p >= 0 && p <= 1))
         return bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected a probability from 0 to 1, got %g", p);
-    tape->random_ops++;
+    tape->dropout->ops++;
     if (tape->mode != BATON_TRAIN || p == 0 || !x->size) return bt_recorded_view(tape, x, x->shape);
     baton_tensor *mask = bt_scratch(tape, x->size), *y = mask ? bt_output(tape, x->shape, x->layout) : NULL;
     if (!y) return NULL;

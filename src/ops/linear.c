@@ -1,19 +1,12 @@
-/* y = x·Wᵀ + b, so dx = dy·W, dW = dyᵀ·x and db = Σ dy. All axes of x but the last are rows. */
+/* y [rows, out] = x [rows, in]·weightᵀ + bias, with weight [out, in]. All axes of x but the last count as rows. */
 #include "autograd/op.h"
-#include "kernels/matmul.h"
+#include "kernels/blas.h"
+#include "ops/fast/fast.h"
 
 #include <baton/conv.h>
 #include <inttypes.h>
 
-typedef struct {
-    baton_tensor *x, *weight, *bias;
-    const float *x_values, *weight_values;
-    int64_t rows;
-} linear_state;
-
-static bt_backward linear_backward;
-
-static bool check_linear(baton_tape *tape, const baton_tensor *x, const baton_tensor *weight, baton_tensor *bias) {
+static bool check_shapes(baton_tape *tape, const baton_tensor *x, const baton_tensor *weight, baton_tensor *bias) {
     if (weight->shape.rank != 2)
         return bt_op_fail(tape, BATON_ERROR_SHAPE, "expected a weight [out, in], got shape %s",
                           BT_SHAPE_TEXT(weight->shape));
@@ -23,49 +16,69 @@ static bool check_linear(baton_tape *tape, const baton_tensor *x, const baton_te
     return bt_op_optional(tape, "a bias", bias, BATON_SHAPE(weight->shape.dims[0]));
 }
 
+/* A row-major matrix that is stored with `width` columns, and the same read as its transpose. */
+static bt_matrix matrix(const float *values, int64_t width) { return (bt_matrix){.values = values, .stride = width}; }
+
+static bt_matrix transposed(const float *values, int64_t width) {
+    return (bt_matrix){.values = values, .stride = width, .transposed = true};
+}
+
+/* c [rows, columns] += a [rows, depth]·b [depth, columns], by OpenBLAS's sgemm. */
+static void add_product(float *c, int64_t rows, int64_t columns, int64_t depth, bt_matrix a, bt_matrix b) {
+    if (rows && columns && depth) bt_blas_multiply(rows, columns, depth, a, b, c, columns, true);
+}
+
+typedef struct {
+    baton_tensor *x, *weight, *bias;
+    const float *x_values, *weight_values;
+    int64_t rows;
+} linear_state;
+
+static bt_backward linear_backward;
+
 baton_tensor *baton_linear(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias) {
-    if (!bt_op_begin(tape, "linear", BT_INPUTS(x, weight)) || !check_linear(tape, x, weight, bias)) return NULL;
+    if (!bt_op_begin(tape, "linear", BT_INPUTS(x, weight)) || !check_shapes(tape, x, weight, bias)) return NULL;
+    if (!tape->plain) return bt_fast_linear(tape, x, weight, bias);
+
+    int last_axis = x->shape.rank - 1;
+    int64_t rows = bt_shape_product(&x->shape, 0, last_axis), out = weight->shape.dims[0], in = weight->shape.dims[1];
+    if (rows > BT_BLAS_MAX_SIZE || out > BT_BLAS_MAX_SIZE || in > BT_BLAS_MAX_SIZE)
+        return bt_op_fail(tape, BATON_ERROR_SHAPE, "the product is too large for OpenBLAS's 32-bit sizes");
     baton_shape shape = x->shape;
-    shape.dims[shape.rank - 1] = weight->shape.dims[0];
+    shape.dims[last_axis] = out;
     x = bt_as_layout(tape, x, BT_ROW_MAJOR);
     baton_tensor *y = x ? bt_output(tape, shape, BT_ROW_MAJOR) : NULL;
     if (!y) return NULL;
 
-    bt_matmul product = {bt_shape_product(&shape, 0, shape.rank - 1),
-                         weight->shape.dims[0],
-                         weight->shape.dims[1],
-                         bt_floats(x),
-                         bt_floats(weight),
-                         bt_floats(y),
-                         .b_transposed = true,
-                         .bias = bt_floats(bias)};
-    if (tape->mode == BATON_EVAL && !weight->tape) {
-        float **packed = bt_cache_slot(tape, weight, NULL, 1);
-        if (!packed) return NULL;
-        product.packed_b = *packed = *packed ? *packed : bt_matmul_pack(&product);
-        if (!*packed) return bt_op_abandon(tape);
-    }
-    if (bt_multiply(&product)) return bt_op_abandon(tape);
+    for (int64_t i = 0; i < y->size; i++) bt_floats(y)[i] = bias ? bt_floats(bias)[i % out] : 0;
+    add_product(bt_floats(y), rows, out, in, matrix(bt_floats(x), in), transposed(bt_floats(weight), in));
 
     linear_state *state = bt_record(tape, y, linear_backward, sizeof *state, BT_INPUTS(x, weight, bias));
     if (state)
-        *state = (linear_state){
-            x, weight, bias, bt_keep(tape, bt_needs_grad(weight) ? x : NULL), bt_keep(tape, weight), product.rows};
+        *state = (linear_state){.x = x,
+                                .weight = weight,
+                                .bias = bias,
+                                .x_values = bt_keep(tape, x),
+                                .weight_values = bt_keep(tape, weight),
+                                .rows = rows};
     return bt_op_end(tape, y);
 }
 
-static int multiply_into_grad(baton_tensor *tensor, bt_matmul product) {
-    if (!bt_needs_grad(tensor) || !product.b) return 0;
-    product.c = bt_grad_target(tensor, &product.add);
-    return product.c ? bt_multiply(&product) : BATON_ERROR_MEMORY;
-}
-
+/* y[r, o] = Σᵢ x[r, i]·weight[o, i] + bias[o]. Each value gets dy, times its partner, from every y that it went into:
+ *
+ *     dx = dy·weight        dweight = dyᵀ·x        dbias = the sum of dy's rows */
 static int linear_backward(const void *state, baton_tensor *dy) {
     const linear_state *s = state;
-    int64_t out = s->weight->shape.dims[0], in = s->weight->shape.dims[1];
-    int status = multiply_into_grad(s->x, (bt_matmul){s->rows, in, out, bt_floats(dy), s->weight_values});
-    if (!status)
-        status = multiply_into_grad(s->weight,
-                                    (bt_matmul){out, in, s->rows, bt_floats(dy), s->x_values, .a_transposed = true});
-    return status ? status : bt_grad_from_rows(s->bias, dy);
+    float *dx, *dweight, *dbias;
+    if (!bt_grad_if_needed(s->x, &dx) || !bt_grad_if_needed(s->weight, &dweight) || !bt_grad_if_needed(s->bias, &dbias))
+        return BATON_ERROR_MEMORY;
+    int64_t rows = s->rows, out = s->weight->shape.dims[0], in = s->weight->shape.dims[1];
+    if (dx) add_product(dx, rows, in, out, matrix(bt_floats(dy), out), matrix(s->weight_values, in));
+    if (dweight) add_product(dweight, out, in, rows, transposed(bt_floats(dy), out), matrix(s->x_values, in));
+    for (int64_t o = 0; dbias && o < out; o++) {
+        double sum = 0;
+        for (int64_t row = 0; row < rows; row++) sum += bt_floats(dy)[row * out + o];
+        dbias[o] += (float)sum;
+    }
+    return 0;
 }

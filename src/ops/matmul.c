@@ -91,8 +91,8 @@ baton_tensor *baton_matmul(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
 /* da += dy·bᵀ and db += aᵀ·dy. A matrix that was broadcast collects from each product that used it. */
 static int matmul_backward(const void *state, baton_tensor *dy) {
     const matmul_state *s = state;
-    float *da = bt_needs_grad(s->a) ? bt_grad_sum(s->a) : NULL, *db = bt_needs_grad(s->b) ? bt_grad_sum(s->b) : NULL;
-    if ((bt_needs_grad(s->a) && !da) || (bt_needs_grad(s->b) && !db)) return BATON_ERROR_MEMORY;
+    float *da, *db;
+    if (!bt_grad_if_needed(s->a, &da) || !bt_grad_if_needed(s->b, &db)) return BATON_ERROR_MEMORY;
     if (!dy->size || !s->depth) return 0;
     int status = 0;
     for (bt_walk w = walk_over(s); bt_walk_next(&w);) {
@@ -100,11 +100,23 @@ static int matmul_backward(const void *state, baton_tensor *dy) {
             const float *gradient = bt_floats(dy) + bt_at(&w, 0, i) * s->rows * s->columns;
             int64_t a = bt_at(&w, 1, i) * s->rows * s->depth, b = bt_at(&w, 2, i) * s->depth * s->columns;
             if (da)
-                status = bt_multiply(&(bt_matmul){s->rows, s->depth, s->columns, gradient, s->b_values + b, da + a,
-                                                  .b_transposed = true, .add = true});
+                status = bt_multiply(&(bt_matmul){.rows = s->rows,
+                                                  .columns = s->depth,
+                                                  .depth = s->columns,
+                                                  .a = gradient,
+                                                  .b = s->b_values + b,
+                                                  .c = da + a,
+                                                  .b_transposed = true,
+                                                  .add = true});
             if (db && !status)
-                status = bt_multiply(&(bt_matmul){s->depth, s->columns, s->rows, s->a_values + a, gradient, db + b,
-                                                  .a_transposed = true, .add = true});
+                status = bt_multiply(&(bt_matmul){.rows = s->depth,
+                                                  .columns = s->columns,
+                                                  .depth = s->rows,
+                                                  .a = s->a_values + a,
+                                                  .b = gradient,
+                                                  .c = db + b,
+                                                  .a_transposed = true,
+                                                  .add = true});
         }
     }
     return status;

@@ -1,6 +1,6 @@
 /* Pooling. A maximum passes its gradient to the value that won, and a mean shares it out evenly. */
 #include "kernels/pooling.h"
-#include "autograd/op.h"
+#include "autograd/gradient.h"
 #include "ops/window.h"
 
 #include <inttypes.h>
@@ -21,7 +21,7 @@ static bool begin_pool(baton_tape *tape, const char *op, baton_tensor *x, int ra
 }
 
 static baton_tensor *pool(baton_tape *tape, baton_tensor *x, bt_window_axis h, bt_window_axis w, bool max) {
-    bt_pooling pooling = {x->shape.dims[0], x->shape.dims[1], h, w, max};
+    bt_pooling pooling = {.batch = x->shape.dims[0], .channels = x->shape.dims[1], .h = h, .w = w, .max = max};
     baton_tensor *y = bt_output(tape, bt_window_output(x->shape, pooling.channels, &h, &w), BT_CHANNELS_LAST);
     x = y ? bt_as_layout(tape, x, BT_CHANNELS_LAST) : NULL;
     if (!x) return NULL;

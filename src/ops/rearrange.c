@@ -1,7 +1,7 @@
 /* Ops that copy values to new places: permute, slice and concat. Backward copies the gradient the other way. */
 #include <baton/ops.h>
 
-#include "autograd/op.h"
+#include "autograd/gradient.h"
 #include "base/numbers.h"
 #include "ops/walk.h"
 
@@ -104,15 +104,17 @@ baton_tensor *baton_concat(baton_tape *tape, baton_tensor *const *tensors, int64
     baton_tensor *y = bt_output(tape, shape, tensors[0]->layout);
     if (!y) return NULL;
     bt_strides strides = bt_strides_of(y);
-    for (int64_t i = 0, offset = 0; y->size && i < count; offset += tensors[i++]->shape.dims[axis] * strides.of[axis]) {
+    for (int64_t i = 0, offset = 0; y->size && i < count; i++) {
         bt_strides own = bt_strides_of(tensors[i]);
         bt_copy_strided(&tensors[i]->shape, bt_floats(tensors[i]), &own, bt_floats(y) + offset, &strides, false);
+        offset += tensors[i]->shape.dims[axis] * strides.of[axis];
     }
     size_t state_size = sizeof(concat_state) + (size_t)count * sizeof(baton_tensor *);
     concat_state *state = bt_record(tape, y, concat_backward, state_size, tensors, count);
     if (state) {
         state->axis = axis;
-        for (; state->count < count; state->count++) state->parts[state->count] = tensors[state->count];
+        state->count = count;
+        for (int64_t i = 0; i < count; i++) state->parts[i] = tensors[i];
     }
     return bt_op_end(tape, y);
 }
@@ -120,8 +122,10 @@ baton_tensor *baton_concat(baton_tape *tape, baton_tensor *const *tensors, int64
 static int concat_backward(const void *state, baton_tensor *dy) {
     const concat_state *s = state;
     bt_strides strides = bt_strides_of(dy);
-    for (int64_t i = 0, offset = 0; i < s->count; offset += s->parts[i++]->shape.dims[s->axis] * strides.of[s->axis]) {
+    for (int64_t i = 0, end = 0; i < s->count; i++) {
         baton_tensor *part = s->parts[i];
+        int64_t offset = end;
+        end += part->shape.dims[s->axis] * strides.of[s->axis];
         if (!bt_needs_grad(part)) continue;
         bool add;
         float *dx = bt_grad_target(part, &add);

@@ -61,8 +61,8 @@ static baton_tensor *sums_of(baton_tape *tape, const reduction *r) {
     return sums;
 }
 
-/* y = sums / divisor. Gives the sums back to the pool. */
-static void finish(const reduction *r, baton_tensor *sums) {
+/* y = sums / divisor. Lets go of the sums. */
+static void write_result(const reduction *r, baton_tensor *sums) {
     const double *values = bt_bytes(sums);
     for (int64_t i = 0; i < r->y->size; i++) bt_floats(r->y)[i] = (float)(values[i] / r->divisor);
     bt_release_unseen(sums);
@@ -74,7 +74,7 @@ static baton_tensor *divided_sum(baton_tape *tape, reduction r, bool by_count) {
     baton_tensor *sums = sums_of(tape, &r);
     if (!sums) return NULL;
     r.divisor = by_count ? (double)r.m : 1;
-    finish(&r, sums);
+    write_result(&r, sums);
     reduction *state = bt_record(tape, r.y, sum_backward, sizeof *state, BT_INPUTS(r.x));
     if (state) *state = r;
     return bt_op_end(tape, r.y);
@@ -118,7 +118,7 @@ baton_tensor *baton_var(baton_tape *tape, baton_tensor *x, baton_axes axes, bool
         }
     }
     r.divisor = (double)bt_max(r.m - correction, 0);
-    finish(&r, sums);
+    write_result(&r, sums);
     reduction *state = bt_record(tape, r.y, var_backward, sizeof *state, BT_INPUTS(x));
     if (state) {
         *state = r;

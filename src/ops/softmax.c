@@ -1,13 +1,17 @@
 /* Softmax and its logarithm, along any axis. */
-#include "ops/softmax.h"
-
 #include "autograd/op.h"
 #include "ops/walk.h"
 
 #include <baton/ops.h>
 #include <math.h>
 
-bt_exponentials bt_exponentiate(const float *x, float *to, int64_t length, int64_t stride) {
+/* log softmax(x) = (x − largest) − log(sum). Adding the two parts first would lose the logarithm beside 1e30. */
+typedef struct {
+    double largest, sum;
+} exponentials;
+
+/* Writes e^(x − largest), which cannot overflow, for one line. x and `to` have the same stride. */
+static exponentials exponentiate(const float *x, float *to, int64_t length, int64_t stride) {
     float largest = -INFINITY;
     double sum = 0;
     for (int64_t i = 0; i < length * stride; i += stride) largest = x[i] > largest ? x[i] : largest;
@@ -15,7 +19,7 @@ bt_exponentials bt_exponentiate(const float *x, float *to, int64_t length, int64
         to[i] = expf(x[i] - largest);
         sum += to[i];
     }
-    return (bt_exponentials){largest, sum};
+    return (exponentials){largest, sum};
 }
 
 typedef struct {
@@ -36,13 +40,13 @@ static baton_tensor *softmax(baton_tape *tape, baton_tensor *x, int axis, bool l
     for (int64_t line = 0; line < lines.count; line++) {
         const float *from = bt_floats(x) + bt_line_start(lines, line);
         float *to = bt_floats(y) + bt_line_start(lines, line);
-        bt_exponentials e = bt_exponentiate(from, to, lines.length, lines.stride);
+        exponentials e = exponentiate(from, to, lines.length, lines.stride);
         double log_sum = log(e.sum);
         for (int64_t i = 0; i < lines.length * lines.stride; i += lines.stride)
             to[i] = (float)(logarithm ? (from[i] - e.largest) - log_sum : to[i] / e.sum);
     }
     softmax_state *state = bt_record(tape, y, softmax_backward, sizeof *state, BT_INPUTS(x));
-    if (state) *state = (softmax_state){x, bt_keep(tape, y), lines, logarithm};
+    if (state) *state = (softmax_state){.x = x, .y = bt_keep(tape, y), .lines = lines, .logarithm = logarithm};
     return bt_op_end(tape, y);
 }
 

@@ -58,7 +58,11 @@ int bt_pool_window(int64_t kernel, const baton_pool2d_options *options, bt_windo
 }
 
 static int place_axis(const bt_window *window, int i, baton_shape input, int64_t size, bt_window_axis *axis) {
-    *axis = (bt_window_axis){size, window->kernel[i], window->stride[i], window->padding[i], window->dilation[i], 0};
+    *axis = (bt_window_axis){.size = size,
+                             .kernel = window->kernel[i],
+                             .stride = window->stride[i],
+                             .padding = window->padding[i],
+                             .dilation = window->dilation[i]};
     int64_t span = bt_window_span(axis);
     if (size == 0 || size + 2 * axis->padding < span)
         return baton_fail(BATON_ERROR_SHAPE,

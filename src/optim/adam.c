@@ -22,11 +22,12 @@ static bt_adam_update constants(const baton_optimizer *self, const bt_parameter 
                             .eps = (float)self->eps};
 }
 
-static void adam_update(const baton_optimizer *self, const bt_parameter *p, float *const *arrays, float grad_scale) {
+static void adam_update(const baton_optimizer *self, const bt_parameter *p, baton_tensor *const *arrays,
+                        float grad_scale) {
     bt_adam_update update = constants(self, p);
-    update.weight = arrays[BT_WEIGHT];
-    update.m = arrays[BT_FIRST_MOMENT];
-    update.v = arrays[BT_SECOND_MOMENT];
+    update.weight = bt_floats(arrays[BT_WEIGHT]);
+    update.m = bt_floats(arrays[BT_FIRST_MOMENT]);
+    update.v = bt_floats(arrays[BT_SECOND_MOMENT]);
     update.grad = bt_floats(p->arrays[BT_WEIGHT]->grad);
     update.grad_scale = grad_scale;
     bt_update_adam(&update, p->arrays[BT_WEIGHT]->size);
@@ -40,17 +41,22 @@ static bt_bounds adam_bound(const baton_optimizer *self, const bt_parameter *p, 
     return (bt_bounds){{fabsf(c.shrink) * weight + fmaxf(c.step_size, 1) * m / fminf(c.eps, 1), m, v}};
 }
 
-static const bt_method adam_method = {"Adam", {"exp_avg", "exp_avg_sq", "step"}, adam_update, adam_bound};
-static const bt_method adamw_method = {"AdamW", {"exp_avg", "exp_avg_sq", "step"}, adam_update, adam_bound};
+static const bt_method adam_method = {
+    .name = "Adam", .state_keys = {"exp_avg", "exp_avg_sq", "step"}, .update = adam_update, .bound = adam_bound};
+static const bt_method adamw_method = {
+    .name = "AdamW", .state_keys = {"exp_avg", "exp_avg_sq", "step"}, .update = adam_update, .bound = adam_bound};
 
 static baton_optimizer *new_adam(const bt_method *method, baton_layer *net, double rate, baton_adam_options options) {
     double eps = options.eps == 0 ? 1e-8 : options.eps;
     if (!(eps >= FLT_MIN && eps <= FLT_MAX))
         return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "%s: expected a finite eps of at least %g, got %g", method->name,
                             FLT_MIN, eps);
-    baton_optimizer *self = bt_optimizer_new(
-        method, net,
-        (bt_common_settings){rate, options.weight_decay, options.clip_norm, options.no_decay_on_norm_and_bias});
+    baton_optimizer *self =
+        bt_optimizer_new(method, net,
+                         (bt_common_settings){.rate = rate,
+                                              .decay = options.weight_decay,
+                                              .clip_norm = options.clip_norm,
+                                              .spare_norm_and_bias = options.no_decay_on_norm_and_bias});
     if (!self) return NULL;
     self->beta1 = 0.9;
     self->beta2 = 0.999;

@@ -30,7 +30,7 @@ typedef struct {
     const char *name;
     const char *state_keys[BT_MAX_STATE]; /* PyTorch's; NULL for what it lacks */
     /* One step on `arrays`, which are the parameter's or a copy of them. */
-    void (*update)(const baton_optimizer *self, const bt_parameter *p, float *const *arrays, float grad_scale);
+    void (*update)(const baton_optimizer *self, const bt_parameter *p, baton_tensor *const *arrays, float grad_scale);
     /* Bounds after a step whose gradient is at most `grad`. They cover all values on the way, too. */
     bt_bounds (*bound)(const baton_optimizer *self, const bt_parameter *p, double grad);
 } bt_method;
@@ -53,6 +53,15 @@ baton_optimizer *bt_optimizer_new(const bt_method *method, baton_layer *net, bt_
 
 /* Whether 0 <= value < limit; fails with a message that names both `place` and `what` if not. */
 bool bt_setting_fits(const char *place, const char *what, double value, double limit);
+
+/* NULL for a parameter that sits this step out. */
+static inline const baton_tensor *bt_grad_of(const bt_parameter *p) {
+    return p->arrays[BT_WEIGHT]->needs_grad ? p->arrays[BT_WEIGHT]->grad : NULL;
+}
+
+/* Before a step, whether all gradients, weights and moments will be finite; and after it, a parameter's new bounds. */
+int bt_check_step(baton_optimizer *optimizer, float grad_scale);
+void bt_note_step(const baton_optimizer *optimizer, bt_parameter *p, float grad_scale);
 
 /* State tensor `index` of BT_MAX_STATE, or NULL. */
 static inline baton_tensor *bt_state_tensor(const bt_parameter *p, int index) {

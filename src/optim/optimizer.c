@@ -93,7 +93,8 @@ void baton_optimizer_free(baton_optimizer *optimizer) {
 }
 
 double baton_optimizer_rate(const baton_optimizer *optimizer) {
-    return optimizer ? optimizer->rate : (BT_GOT_NULL(), NAN);
+    if (!optimizer) BT_GOT_NULL();
+    return optimizer ? optimizer->rate : NAN;
 }
 
 int baton_optimizer_set_rate(baton_optimizer *optimizer, double rate) {

@@ -1,100 +1,10 @@
-/* A step changes all parameters or none. One pass over the gradients decides which: the weights and moments have
- * running bounds, and are read again only when those come near float's limit. */
+/* A step: each parameter that has a gradient moves by its optimizer's rule, and the gradients are cleared. */
 #include "optim/method.h"
 
 #include "base/error.h"
 #include "kernels/update.h"
 
-#include <float.h>
 #include <math.h>
-
-/* Each step widens the bounds by more than float's rounding can add. */
-static const double SAFE_MAGNITUDE = FLT_MAX / 4, ROUNDING_MARGIN = 1 + 8 * FLT_EPSILON;
-
-/* NULL for a parameter that sits this step out. */
-static const baton_tensor *grad_of(const bt_parameter *p) {
-    const baton_tensor *weight = p->arrays[BT_WEIGHT];
-    return weight->needs_grad ? weight->grad : NULL;
-}
-
-double baton_grad_norm(const baton_optimizer *optimizer) {
-    if (!optimizer) return BT_GOT_NULL(), NAN;
-    double sum = 0;
-    for (int64_t i = 0; i < optimizer->count; i++) {
-        const baton_tensor *grad = grad_of(&optimizer->parameters[i]);
-        if (grad) sum += bt_sum_of_squares(bt_floats(grad), grad->size);
-    }
-    return sqrt(sum);
-}
-
-int baton_discard_grads(baton_optimizer *optimizer) {
-    if (!optimizer) return BT_GOT_NULL();
-    for (int64_t i = 0; i < optimizer->count; i++) baton_clear_grad(optimizer->parameters[i].arrays[BT_WEIGHT]);
-    return 0;
-}
-
-static bt_bounds measure(baton_tensor *const *arrays) {
-    bt_bounds bounds = {{0}};
-    for (int k = 0; k < BT_MAX_ARRAYS; k++)
-        if (arrays[k]) bounds.of[k] = bt_largest_magnitude(bt_floats(arrays[k]), arrays[k]->size);
-    return bounds;
-}
-
-static bool is_within(bt_bounds bounds, double limit) {
-    for (int k = 0; k < BT_MAX_ARRAYS; k++)
-        if (!(bounds.of[k] <= limit)) return false;
-    return true;
-}
-
-static void update(const baton_optimizer *self, const bt_parameter *p, baton_tensor *const *arrays, float grad_scale) {
-    float *values[BT_MAX_ARRAYS];
-    for (int k = 0; k < BT_MAX_ARRAYS; k++) values[k] = bt_floats(arrays[k]);
-    self->method->update(self, p, values, grad_scale);
-}
-
-/* The last word, when the bounds cannot tell: take the step on a copy. */
-static int try_on_copy(const baton_optimizer *self, const bt_parameter *p, float grad_scale) {
-    baton_tensor *copies[BT_MAX_ARRAYS] = {NULL};
-    int status = 0;
-    for (int k = 0; k < BT_MAX_ARRAYS; k++)
-        if (p->arrays[k] && !(copies[k] = baton_tensor_clone(p->arrays[k]))) status = BATON_ERROR_MEMORY;
-    if (!status) update(self, p, copies, grad_scale);
-    if (!status && !is_within(measure(copies), FLT_MAX))
-        status =
-            baton_fail(BATON_ERROR_NUMERIC,
-                       "%s: step refused: \"%s\" or its moments would not be finite (largest gradient %g, rate %g)",
-                       self->method->name, p->path, p->largest_grad, self->rate * p->rate_scale);
-    for (int k = 0; k < BT_MAX_ARRAYS; k++) bt_tensor_release(copies[k]);
-    return status;
-}
-
-static int check_overflow(const baton_optimizer *self, bt_parameter *p, float grad_scale) {
-    double grad = p->largest_grad * grad_scale;
-    uint64_t version = p->arrays[BT_WEIGHT]->storage->version;
-    if (p->has_bounds && p->bounded_version == version && is_within(self->method->bound(self, p, grad), SAFE_MAGNITUDE))
-        return 0;
-    p->bounds = measure(p->arrays);
-    p->bounded_version = version;
-    p->has_bounds = true;
-    return is_within(self->method->bound(self, p, grad), SAFE_MAGNITUDE) ? 0 : try_on_copy(self, p, grad_scale);
-}
-
-static int check_gradient(const baton_optimizer *self, bt_parameter *p) {
-    p->largest_grad = bt_largest_magnitude(bt_floats(grad_of(p)), grad_of(p)->size);
-    if (isfinite(p->largest_grad)) return 0;
-    return baton_fail(BATON_ERROR_NUMERIC, "%s: step refused: the gradient of \"%s\" is not finite: it holds %s",
-                      self->method->name, p->path, isnan(p->largest_grad) ? "NaN" : "infinity");
-}
-
-static void advance(const baton_optimizer *self, bt_parameter *p, float grad_scale) {
-    baton_tensor *weight = p->arrays[BT_WEIGHT];
-    p->bounds = self->method->bound(self, p, p->largest_grad * grad_scale);
-    for (int k = 0; k < BT_MAX_ARRAYS; k++) p->bounds.of[k] *= ROUNDING_MARGIN;
-    update(self, p, p->arrays, grad_scale);
-    if (p->steps) ++*bt_steps(p->steps);
-    bt_mark_written(weight);
-    p->bounded_version = weight->storage->version;
-}
 
 /* PyTorch's clip_grad_norm_. The updates apply it as they read the gradients. */
 static float clipping_scale(const baton_optimizer *self) {
@@ -103,15 +13,34 @@ static float clipping_scale(const baton_optimizer *self) {
 
 int baton_step(baton_optimizer *optimizer) {
     if (!optimizer) return BT_GOT_NULL();
-    bt_parameter *first = optimizer->parameters, *end = first + optimizer->count;
-    int status = 0;
-    for (bt_parameter *p = first; !status && p < end; p++)
-        if (grad_of(p)) status = check_gradient(optimizer, p);
-    float grad_scale = status ? 0 : clipping_scale(optimizer);
-    for (bt_parameter *p = first; !status && p < end; p++)
-        if (grad_of(p)) status = check_overflow(optimizer, p, grad_scale);
-    for (bt_parameter *p = first; !status && p < end; p++)
-        if (grad_of(p)) advance(optimizer, p, grad_scale);
+    float grad_scale = clipping_scale(optimizer);
+    int status = bt_check_step(optimizer, grad_scale); /* refuses NaN and overflow before anything has moved */
+    for (int64_t i = 0; !status && i < optimizer->count; i++) {
+        bt_parameter *p = &optimizer->parameters[i];
+        if (!bt_grad_of(p)) continue;
+        optimizer->method->update(optimizer, p, p->arrays, grad_scale); /* such as sgd_update */
+        bt_mark_written(p->arrays[BT_WEIGHT]);
+        bt_note_step(optimizer, p, grad_scale); /* counts it, and prepares the next check */
+    }
     baton_discard_grads(optimizer);
     return status;
+}
+
+int baton_discard_grads(baton_optimizer *optimizer) {
+    if (!optimizer) return BT_GOT_NULL();
+    for (int64_t i = 0; i < optimizer->count; i++) baton_clear_grad(optimizer->parameters[i].arrays[BT_WEIGHT]);
+    return 0;
+}
+
+double baton_grad_norm(const baton_optimizer *optimizer) {
+    if (!optimizer) {
+        BT_GOT_NULL();
+        return NAN;
+    }
+    double sum = 0;
+    for (int64_t i = 0; i < optimizer->count; i++) {
+        const baton_tensor *grad = bt_grad_of(&optimizer->parameters[i]);
+        if (grad) sum += bt_sum_of_squares(bt_floats(grad), grad->size);
+    }
+    return sqrt(sum);
 }

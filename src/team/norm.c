@@ -1,5 +1,6 @@
 /* Batch norm over the batches of all ranks. */
-#include "ops/normalize.h"
+#include "ops/norm/norm.h"
+#include "autograd/fast_state.h"
 #include "team/team.h"
 
 /* Every rank merges the same moments in the same order, so all get the same bits. */
@@ -25,6 +26,7 @@ static int sum_gradients(baton_team *team, void *sums, int64_t count) {
 
 int baton_tape_set_team(baton_tape *tape, baton_team *team) {
     if (!tape) return BT_GOT_NULL();
-    tape->team = (bt_team_hook){.team = team, .merge = merge_statistics, .sum = sum_gradients};
+    tape->fast->ranks = (bt_team_hook){.team = team, .merge = merge_statistics, .sum = sum_gradients};
+    bt_choose_path(tape);
     return 0;
 }

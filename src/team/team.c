@@ -169,7 +169,12 @@ baton_team *baton_team_new(const baton_transport *transport) {
                             " of %" PRId64,
                             MOST_RANKS, transport->rank, transport->ranks);
     baton_team *team = bt_calloc(1, sizeof *team);
-    if (!team || !(team->frames = new_frames(transport->ranks, 0))) return free(team), NULL;
+    if (!team) return NULL;
+    team->frames = new_frames(transport->ranks, 0);
+    if (!team->frames) {
+        free(team);
+        return NULL;
+    }
     team->transport = *transport;
     return team;
 }
@@ -182,5 +187,12 @@ void baton_team_free(baton_team *team) {
     free(team);
 }
 
-int64_t baton_team_rank(const baton_team *team) { return team ? team->transport.rank : (BT_GOT_NULL(), -1); }
-int64_t baton_team_ranks(const baton_team *team) { return team ? team->transport.ranks : (BT_GOT_NULL(), -1); }
+int64_t baton_team_rank(const baton_team *team) {
+    if (!team) BT_GOT_NULL();
+    return team ? team->transport.rank : -1;
+}
+
+int64_t baton_team_ranks(const baton_team *team) {
+    if (!team) BT_GOT_NULL();
+    return team ? team->transport.ranks : -1;
+}

@@ -23,14 +23,12 @@ static int compare_census(baton_team *team, const char *place, const census *c) 
     return bt_team_compare(team, place, settings, 3);
 }
 
-static int count_any(const char *path, baton_tensor *tensor, bool is_parameter, void *c) {
-    (void)path, (void)is_parameter;
+static int count_any(const char *path BT_UNUSED, baton_tensor *tensor, bool is_parameter BT_UNUSED, void *c) {
     count_tensor(c, tensor);
     return 0;
 }
 
-static int broadcast_tensor(const char *path, baton_tensor *tensor, bool is_parameter, void *team) {
-    (void)path, (void)is_parameter;
+static int broadcast_tensor(const char *path BT_UNUSED, baton_tensor *tensor, bool is_parameter BT_UNUSED, void *team) {
     bt_mark_written(tensor);
     return bt_team_broadcast(team, bt_bytes(tensor), bt_byte_count(tensor));
 }
@@ -55,7 +53,10 @@ static int visit_gradient(const char *path, baton_tensor *tensor, bool is_parame
     (void)path;
     packing *p = context;
     if (!is_parameter || !tensor->needs_grad) return 0;
-    if (p->task == COUNT) return count_tensor(&p->census, tensor), 0;
+    if (p->task == COUNT) {
+        count_tensor(&p->census, tensor);
+        return 0;
+    }
     if (p->task == DISCARD) return baton_clear_grad(tensor);
     float *packed = p->next, *users = packed + tensor->size;
     p->next = users + 1;

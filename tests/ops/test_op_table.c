@@ -1,5 +1,5 @@
-/* Every op of table.h against PyTorch's float64 results and against finite differences, in each memory layout and on
- * each instruction set. reference.py says how the inputs are made and the results stored. */
+/* Every op of table.h against PyTorch's float64 results and against finite differences, in each memory layout on
+ * each instruction set and on the plain path. reference.py says how the inputs are made and the results stored. */
 #include "support/tensors.h"
 
 #include "autograd/tape.h"
@@ -118,7 +118,7 @@ static void check_case(const row *op, const json_t *stored, unsigned layout) {
 
     baton_check_options options = {.samples = 6, .running_statistics = evaluates};
     bool mixed = layout != 0 && layout != ~0U;
-    if (!mixed && !tape->options.plain_conv && baton_check_gradients(op->call, x, with_grad, NULL, &options))
+    if (!mixed && !tape->plain && baton_check_gradients(op->call, x, with_grad, NULL, &options))
         fail_msg("%s: %s", setting, baton_error());
 }
 
@@ -131,8 +131,8 @@ static void test_row(void **state) {
         cases++;
         for (int isa = 0; isa < isa_count(); isa++) {
             const char *isa_name = use_isa(isa);
-            for (int plain = 0; plain <= !strncmp(op->name, "conv", 4); plain++) {
-                baton_tape_set_options(tape, &(baton_tape_options){.plain_conv = plain});
+            for (int plain = 0; plain <= (isa == 0); plain++) {
+                baton_tape_set_options(tape, &(baton_tape_options){.plain = plain});
                 for (int i = 0; i < BT_COUNT(layouts); i++) {
                     snprintf(setting, sizeof setting, "case %d, %s, layout %d, plain %d", cases, isa_name, i, plain);
                     check_case(op, stored, layouts[i]);

@@ -50,8 +50,9 @@ baton_tensor *norm_from_primitives(norm_case norm, const baton_layer *net, baton
 }
 
 bool use_path(int path) {
-    if (path == 2 * isa_count()) return false;
-    use_isa(path / 2);
-    assert_ok(baton_tape_set_options(tape, &(baton_tape_options){.no_fusion = path % 2}));
+    int plain_path = 2 * isa_count();
+    if (path > plain_path) return false;
+    use_isa(path < plain_path ? path / 2 : 0);
+    assert_ok(baton_tape_set_options(tape, &(baton_tape_options){.no_fusion = path % 2, .plain = path == plain_path}));
     return true;
 }

@@ -1,7 +1,7 @@
 /* The activations, Softmax and LogSoftmax as layers. */
 #include "nn/kinds.h"
 
-#include "ops/fused.h"
+#include "ops/unary.h"
 
 #include <baton/ops.h>
 #include <float.h>

@@ -1,7 +1,7 @@
 /* BatchNorm1d, BatchNorm2d, LayerNorm and GroupNorm: their settings and tensors. */
-#include "nn/kinds.h"
+#include "nn/layers/norms.h"
 
-#include "base/error.h"
+#include "nn/kinds.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -88,7 +88,7 @@ const bt_layer_kind bt_avgpool2d_kind = {
 
 static baton_layer *new_pool(const bt_layer_kind *kind, int64_t kernel, const baton_pool2d_options *options) {
     bt_window w;
-    if (bt_pool_window(kernel, options, &w)) return bt_error_prefix("%s", kind->name), NULL;
+    if (bt_pool_window(kernel, options, &w)) return bt_null_for(bt_error_prefix("%s", kind->name));
     bt_settings s = {.pool = {{w.kernel[0], w.kernel[1]}, {w.stride[0], w.stride[1]}, {w.padding[0], w.padding[1]}}};
     return bt_leaf_new(kind, &s);
 }

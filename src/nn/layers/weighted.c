@@ -2,7 +2,7 @@
 #include "nn/kinds.h"
 
 #include "base/error.h"
-#include "ops/fused.h"
+#include "ops/conv.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -68,7 +68,7 @@ bt_window bt_window_of_conv(const bt_settings *s) {
 
 static baton_tensor *conv_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
     bt_window window = bt_window_of_conv(&self->settings);
-    return bt_convolve(tape, x, weight_of(self), bias_of(self), &window, self->settings.conv.groups, NULL);
+    return bt_convolve(tape, x, weight_of(self), bias_of(self), &window, self->settings.conv.groups);
 }
 
 static int check_conv(bt_settings *s) {
@@ -147,8 +147,11 @@ const bt_layer_kind bt_conv1d_kind = {
 static baton_layer *new_conv(const bt_layer_kind *kind, int64_t in_channels, int64_t out_channels, int64_t kernel,
                              const baton_conv2d_options *o) {
     bt_window w;
-    if (bt_conv_window(kernel, o, &w)) return bt_error_prefix("%s", kind->name), NULL;
-    bt_settings s = {.conv = {in_channels, out_channels, o->groups ? o->groups : 1, .bias = !o->no_bias}};
+    if (bt_conv_window(kernel, o, &w)) return bt_null_for(bt_error_prefix("%s", kind->name));
+    bt_settings s = {.conv = {.in_channels = in_channels,
+                              .out_channels = out_channels,
+                              .groups = o->groups ? o->groups : 1,
+                              .bias = !o->no_bias}};
     for (int axis = 0; axis < 2; axis++) {
         s.conv.kernel[axis] = w.kernel[axis];
         s.conv.stride[axis] = w.stride[axis];
@@ -167,5 +170,9 @@ baton_layer *baton_nn_conv1d(int64_t in_channels, int64_t out_channels, int64_t 
                              const baton_conv1d_options *options) {
     baton_conv1d_options o = options ? *options : (baton_conv1d_options){0};
     return new_conv(&bt_conv1d_kind, in_channels, out_channels, kernel,
-                    &(baton_conv2d_options){o.stride, o.padding, o.dilation, o.groups, o.no_bias});
+                    &(baton_conv2d_options){.stride = o.stride,
+                                            .padding = o.padding,
+                                            .dilation = o.dilation,
+                                            .groups = o.groups,
+                                            .no_bias = o.no_bias});
 }

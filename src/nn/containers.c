@@ -1,30 +1,11 @@
-#include "nn/forward.h"
+/* Making a Sequential or a Residual. nn/forward.c runs them. */
+#include "nn/kinds.h"
 
 #include "base/memory.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-baton_tensor *bt_run_sequential(baton_tape *tape, const baton_layer *self, baton_tensor *x, bt_tail *join) {
-    baton_tensor *current = x;
-    for (bt_queue queue = {self->children, self->child_count, join}; current && queue.count;) {
-        baton_tensor *next = bt_run_next(tape, &queue, current);
-        if (current != x && current != next && current->tape == tape) bt_release_unseen(current);
-        current = next;
-    }
-    return current;
-}
-
-static baton_tensor *sequential_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
-    return bt_run_sequential(tape, self, x, NULL);
-}
-
-const bt_layer_kind bt_sequential_kind = {
-    .name = "Sequential",
-    .forward = sequential_forward,
-    .is = {.sequence = true, .features = bt_any_features, .per_example = bt_always_per_example},
-};
 
 static int compare_names(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
 
@@ -54,5 +35,13 @@ baton_layer *baton_nn_sequential(baton_layer *const *layers, int64_t count) {
     }
     if (!status && !check_names_differ(self)) return self;
     bt_layer_free_with(self, layers, count);
+    return NULL;
+}
+
+baton_layer *baton_nn_residual(baton_layer *body, baton_layer *shortcut) {
+    if (!body || !shortcut) BT_GOT_NULL();
+    baton_layer *self = bt_layer_new(&bt_residual_kind, NULL);
+    if (self && !bt_layer_adopt(self, "body", body) && !bt_layer_adopt(self, "shortcut", shortcut)) return self;
+    bt_layer_free_with(self, (baton_layer *[]){body, shortcut}, 2);
     return NULL;
 }

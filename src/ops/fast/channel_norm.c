@@ -1,17 +1,21 @@
-/* Batch norm and group norm, once their statistics are known: forward, and the backward through μ and σ². The loops
- * here run over channels, in double; the passes over all values are in kernels/simd/norm_columns.c. */
-#include "ops/normalize.h"
+/* Batch norm and group norm on channels-last x, read as [blocks, rows, channels]. Batch norm has one block, and group
+ * norm one for each example. The loops here run over channels, in double; the passes over all values are in
+ * kernels/simd/norm_columns.c. */
+#include "ops/fast/fused.h"
+
+#include "autograd/fast_state.h"
+#include "autograd/gradient.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-bool bt_check_norm(baton_tape *tape, const bt_norm *norm, baton_shape shape) {
-    double eps = bt_norm_eps(norm);
-    if (!(eps >= FLT_MIN && eps <= FLT_MAX))
-        return bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected a positive epsilon in float's range, got %g", eps);
-    return bt_op_optional(tape, "gamma", norm->gamma, shape) && bt_op_optional(tape, "beta", norm->beta, shape);
-}
+/* In each block, `group_size` neighbouring channels share a mean. */
+typedef struct {
+    int64_t blocks, group_size;
+    bt_statistics statistics; /* [blocks, groups] */
+    bt_team_hook ranks;       /* with a team, the statistics cover the batches of all its ranks */
+} channel_groups;
 
 bool bt_check_inverse_deviation(baton_tape *tape, double inverse_deviation) {
     if (!(inverse_deviation < FLT_MIN)) return true;
@@ -19,25 +23,22 @@ bool bt_check_inverse_deviation(baton_tape *tape, double inverse_deviation) {
                       1 / FLT_MIN);
 }
 
-baton_tensor *bt_begin_channel_norm(baton_tape *tape, const char *op, baton_tensor *x, const bt_norm *norm) {
-    if (!bt_op_begin(tape, op, BT_INPUTS(x))) return NULL;
-    if (x->shape.rank < 2)
-        return bt_op_fail(tape, BATON_ERROR_SHAPE, "expected [N, C, ...], got shape %s", BT_SHAPE_TEXT(x->shape));
-    return bt_check_norm(tape, norm, BATON_SHAPE(x->shape.dims[1])) ? bt_as_layout(tape, x, BT_CHANNELS_LAST) : NULL;
-}
-
 static bt_norm_columns columns_of(const baton_tensor *x, int64_t blocks) {
     int64_t channels = x->shape.dims[1];
-    return (bt_norm_columns){blocks, x->size ? x->size / channels / blocks : 0, channels, bt_floats(x)};
+    return (bt_norm_columns){
+        .blocks = blocks, .rows = x->size ? x->size / channels / blocks : 0, .channels = channels, .x = bt_floats(x)};
 }
 
-bool bt_gather_statistics(baton_tape *tape, const baton_tensor *x, bt_statistics *statistics) {
-    bt_norm_columns columns = columns_of(x, statistics->blocks);
-    int64_t count = columns.blocks * columns.channels, size = statistics->group_size;
-    bt_moments *moments = statistics->moments = bt_bytes(bt_scratch(tape, count * (int64_t)sizeof *moments));
-    if (!moments) return false;
-    statistics->count = (double)(columns.rows * size);
-    if (!x->size) return memset(moments, 0, (size_t)count * sizeof *moments);
+static bool gather_statistics(baton_tape *tape, const baton_tensor *x, channel_groups *groups) {
+    bt_norm_columns columns = columns_of(x, groups->blocks);
+    int64_t count = columns.blocks * columns.channels, size = groups->group_size;
+    if (!bt_new_statistics(tape, count, &groups->statistics)) return false;
+    bt_moments *moments = groups->statistics.moments;
+    groups->statistics.count = (double)(columns.rows * size);
+    if (!x->size) {
+        memset(moments, 0, (size_t)count * sizeof *moments);
+        return true;
+    }
     if (bt_columns_gather(&columns, moments)) return bt_op_abandon(tape);
     for (int64_t first = 0; size > 1 && first < count; first += size) {
         bt_moments group = moments[first];
@@ -70,17 +71,18 @@ typedef struct {
 
 static bt_backward normalize_backward;
 
-static bool fill_coefficients(baton_tape *tape, const bt_statistics *statistics, const bt_norm *norm, int64_t channels,
+static bool fill_coefficients(baton_tape *tape, const channel_groups *groups, const bt_norm *norm, int64_t channels,
                               coefficients k) {
     const float *gamma = bt_floats(norm->gamma), *beta = bt_floats(norm->beta);
+    const bt_statistics *statistics = &groups->statistics;
     const bt_moments *group = statistics->moments;
     double per_value = statistics->count > 0 ? 1 / statistics->count : 0, eps = bt_norm_eps(norm);
-    for (int64_t block = 0, i = 0; block < statistics->blocks; block++)
+    for (int64_t block = 0, i = 0; block < groups->blocks; block++)
         for (int64_t c = 0; c < channels; group++) {
             double inverse_deviation = 1 / sqrt(group->squares * per_value + eps);
             double residue = ((float)group->mean - group->mean) * inverse_deviation;
             if (!bt_check_inverse_deviation(tape, inverse_deviation)) return false;
-            for (int64_t end = c + statistics->group_size; c < end; c++, i++) {
+            for (int64_t end = c + groups->group_size; c < end; c++, i++) {
                 k.center[i] = (float)group->mean;
                 k.inverse_deviation[i] = (float)inverse_deviation;
                 k.residue[i] = (float)residue;
@@ -91,27 +93,34 @@ static bool fill_coefficients(baton_tape *tape, const bt_statistics *statistics,
     return true;
 }
 
-baton_tensor *bt_normalize(baton_tape *tape, baton_tensor *x, const bt_statistics *statistics, const bt_norm *norm) {
-    bt_norm_columns columns = columns_of(x, statistics->blocks);
+/* y = epilogue(γ·(x − μ) / √(σ² + ε) + β), recorded. */
+static baton_tensor *normalize(baton_tape *tape, baton_tensor *x, const channel_groups *groups, const bt_norm *norm,
+                               bt_op_epilogue epilogue) {
+    const bt_statistics *statistics = &groups->statistics;
+    bt_norm_columns columns = columns_of(x, groups->blocks);
     baton_shape shape = x->shape;
-    if (norm->tail.max_pool) {
+    if (epilogue.max_pool) {
         columns.pool_width = shape.dims[3];
         shape.dims[2] /= 2;
         shape.dims[3] /= 2;
     }
     int64_t count = columns.blocks * columns.channels;
-    baton_tensor *addend = bt_as_layout(tape, norm->tail.addend, BT_CHANNELS_LAST);
+    baton_tensor *addend = bt_as_layout(tape, epilogue.addend, BT_CHANNELS_LAST);
     baton_tensor *table = bt_scratch(tape, 5 * count * (int64_t)sizeof(float));
     baton_tensor *y = bt_output(tape, shape, BT_CHANNELS_LAST);
     if (!table || tape->failed) return NULL;
     float *t = bt_floats(table);
-    coefficients k = {t, t + count, t + 2 * count, t + 3 * count, t + 4 * count};
-    if (!fill_coefficients(tape, statistics, norm, columns.channels, k)) return NULL;
+    coefficients k = {.center = t,
+                      .inverse_deviation = t + count,
+                      .residue = t + 2 * count,
+                      .scale = t + 3 * count,
+                      .shift = t + 4 * count};
+    if (!fill_coefficients(tape, groups, norm, columns.channels, k)) return NULL;
     columns.center = k.center;
     columns.scale = k.scale;
     columns.shift = k.shift;
     columns.addend = bt_floats(addend);
-    columns.activation = norm->tail.activation;
+    columns.activation = epilogue.activation;
     if (x->size) bt_columns_apply(&columns, bt_floats(y));
 
     normalize_state *state =
@@ -120,20 +129,53 @@ baton_tensor *bt_normalize(baton_tape *tape, baton_tensor *x, const bt_statistic
         bt_keep(tape, x);
         bt_keep(tape, addend);
         bt_keep(tape, table);
-        *state = (normalize_state){x,
-                                   norm->gamma,
-                                   norm->beta,
-                                   addend,
-                                   bt_keep(tape, norm->gamma),
-                                   columns,
-                                   k,
-                                   statistics->group_size,
-                                   statistics->count,
+        *state = (normalize_state){.x = x,
+                                   .gamma = norm->gamma,
+                                   .beta = norm->beta,
+                                   .addend = addend,
+                                   .gamma_values = bt_keep(tape, norm->gamma),
+                                   .columns = columns,
+                                   .k = k,
+                                   .group_size = groups->group_size,
+                                   .count = statistics->count,
                                    .through_mean = !statistics->constant && !norm->options.cut_mean_path,
                                    .through_variance = !statistics->constant && !norm->options.cut_variance_path,
-                                   .ranks = statistics->ranks};
+                                   .ranks = groups->ranks};
     }
     return bt_op_end(tape, y);
+}
+
+baton_tensor *bt_fused_batchnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm, bt_op_epilogue epilogue) {
+    x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
+    if (!x) return NULL;
+    channel_groups groups = {.blocks = 1, .group_size = 1};
+    if (bt_uses_running_statistics(tape, norm)) {
+        if (!bt_running_statistics(tape, norm, &groups.statistics)) return NULL;
+    } else {
+        if (!gather_statistics(tape, x, &groups)) return NULL;
+        groups.ranks = tape->fast->ranks;
+        if (groups.ranks.team && groups.ranks.merge(groups.ranks.team, &groups.statistics, x->shape.dims[1]))
+            return bt_op_abandon(tape);
+    }
+    if (!bt_accept_statistics(tape, x, norm, &groups.statistics)) return NULL;
+    baton_tensor *y = normalize(tape, x, &groups, norm, epilogue);
+    bt_commit_deferred(tape);
+    return y;
+}
+
+baton_tensor *bt_fused_groupnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm, bt_op_epilogue epilogue) {
+    x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
+    if (!x) return NULL;
+    channel_groups groups = {.blocks = x->size ? x->shape.dims[0] : 0, .group_size = x->shape.dims[1] / norm->groups};
+    return gather_statistics(tape, x, &groups) ? normalize(tape, x, &groups, norm, epilogue) : NULL;
+}
+
+baton_tensor *bt_fast_batchnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm) {
+    return bt_fused_batchnorm(tape, x, norm, (bt_op_epilogue){0});
+}
+
+baton_tensor *bt_fast_groupnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm) {
+    return bt_fused_groupnorm(tape, x, norm, (bt_op_epilogue){0});
 }
 
 /* Below, dz is the gradient of γ·x̂ + β, and s = √(σ² + ε). */
@@ -144,9 +186,8 @@ static double sum_dz_xhat(const normalize_state *s, const bt_column_sums *sums, 
 /* dγ = Σ dz·x̂ and dβ = Σ dz */
 static int affine_gradients(const normalize_state *s, const bt_column_sums *sums) {
     int64_t channels = s->columns.channels;
-    float *dgamma = NULL, *dbeta = NULL;
-    if (bt_needs_grad(s->gamma) && !(dgamma = bt_grad_sum(s->gamma))) return BATON_ERROR_MEMORY;
-    if (bt_needs_grad(s->beta) && !(dbeta = bt_grad_sum(s->beta))) return BATON_ERROR_MEMORY;
+    float *dgamma, *dbeta;
+    if (!bt_grad_if_needed(s->gamma, &dgamma) || !bt_grad_if_needed(s->beta, &dbeta)) return BATON_ERROR_MEMORY;
     for (int64_t c = 0; (dgamma || dbeta) && c < channels; c++) {
         double dz_xhat = 0, dz = 0;
         for (int64_t i = c; i < s->columns.blocks * channels; i += channels) {
@@ -190,12 +231,15 @@ static void paths_through_statistics(const normalize_state *s, const bt_column_s
 static int backward_with(const normalize_state *s, baton_tensor *dy, baton_tensor *dz, bt_column_sums *sums) {
     int64_t count = s->columns.blocks * s->columns.channels;
     float *slope = (float *)(sums + count), *offset = slope + count;
-    bt_columns_gradient g = {s->k.inverse_deviation, bt_floats(dy), bt_floats(dz), slope, offset};
+    bt_columns_gradient g = {.inverse_deviation = s->k.inverse_deviation,
+                             .dy = bt_floats(dy),
+                             .dz = bt_floats(dz),
+                             .slope = slope,
+                             .offset = offset};
     if (!dy->size) memset(sums, 0, (size_t)count * sizeof *sums);
     if ((dy->size && bt_columns_reduce(&s->columns, &g, sums)) || affine_gradients(s, sums)) return BATON_ERROR_MEMORY;
     if (bt_needs_grad(s->x)) {
-        /* μ and σ² came from all ranks, so dx needs the sums of all. dγ and dβ are added up with the other gradients.
-         */
+        /* μ and σ² came from all ranks, so dx needs the sums of all. dγ and dβ are summed with the other gradients. */
         if (s->ranks.team && s->ranks.sum(s->ranks.team, sums, 2 * count)) return (int)baton_error_code();
         paths_through_statistics(s, sums, slope, offset);
         bool in_place = !s->x->grad && !s->addend && !s->columns.pool_width && bt_grad_is_spare(dy);

@@ -1,5 +1,7 @@
 /* Layer norm: x is rows of neighbouring values, and kernels/simd/norm_rows.c takes each row forward and backward. */
-#include "ops/normalize.h"
+#include "ops/fast/fused.h"
+
+#include "autograd/gradient.h"
 
 #include <baton/ops.h>
 
@@ -10,13 +12,6 @@ typedef struct {
 
 static bt_backward layernorm_backward;
 
-static bool ends_with(baton_shape shape, baton_shape tail) {
-    if (tail.rank < 1 || tail.rank > shape.rank) return false;
-    for (int i = 1; i <= tail.rank; i++)
-        if (shape.dims[shape.rank - i] != tail.dims[tail.rank - i]) return false;
-    return true;
-}
-
 /* Gamma or beta, in the order of a row of x. It is much smaller than x, so it is the one to be reordered. */
 static baton_tensor *in_row_order(baton_tape *tape, baton_tensor *affine, const baton_tensor *x) {
     if (!affine || x->layout == BT_ROW_MAJOR || affine->shape.rank == x->shape.rank)
@@ -26,27 +21,27 @@ static baton_tensor *in_row_order(baton_tape *tape, baton_tensor *affine, const 
     return bt_as_layout(tape, baton_reshape(tape, affine, one_example), BT_CHANNELS_LAST);
 }
 
-baton_tensor *bt_layernorm(baton_tape *tape, baton_tensor *x, baton_shape normalized, const bt_norm *norm) {
-    if (!bt_op_begin(tape, "layernorm", BT_INPUTS(x))) return NULL;
-    if (!ends_with(x->shape, normalized))
-        return bt_op_fail(tape, BATON_ERROR_SHAPE, "expected an input whose last axes are %s, got shape %s",
-                          BT_SHAPE_TEXT(normalized), BT_SHAPE_TEXT(x->shape));
-    if (!bt_check_norm(tape, norm, normalized)) return NULL;
+baton_tensor *bt_fast_layernorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm) {
+    return bt_fused_layernorm(tape, x, norm, (bt_activation){.function = BT_IDENTITY});
+}
+
+baton_tensor *bt_fused_layernorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm, bt_activation activation) {
+    baton_shape normalized = norm->normalized;
     int leading = x->shape.rank - normalized.rank;
     x = leading > 1 ? bt_as_layout(tape, x, BT_ROW_MAJOR) : x; /* a whole example is a row in either layout */
     if (!x) return NULL;
     baton_tensor *gamma = in_row_order(tape, norm->gamma, x), *beta = in_row_order(tape, norm->beta, x);
     if (!bt_op_begin(tape, "layernorm", BT_INPUTS(x))) return NULL;
 
-    bt_norm_rows rows = {x->size ? bt_shape_product(&x->shape, 0, leading) : 0,
-                         bt_shape_product(&normalized, 0, normalized.rank),
-                         bt_floats(x),
-                         bt_floats(gamma),
-                         bt_floats(beta),
-                         bt_norm_eps(norm),
-                         norm->tail.activation,
-                         norm->options.cut_mean_path,
-                         norm->options.cut_variance_path};
+    bt_norm_rows rows = {.rows = x->size ? bt_shape_product(&x->shape, 0, leading) : 0,
+                         .size = bt_shape_product(&normalized, 0, normalized.rank),
+                         .x = bt_floats(x),
+                         .gamma = bt_floats(gamma),
+                         .beta = bt_floats(beta),
+                         .eps = bt_norm_eps(norm),
+                         .activation = activation,
+                         .cut_mean_path = norm->options.cut_mean_path,
+                         .cut_variance_path = norm->options.cut_variance_path};
     baton_tensor *statistics = bt_scratch(tape, rows.rows * (int64_t)sizeof(bt_row_statistics));
     baton_tensor *y = statistics ? bt_output(tape, x->shape, x->layout) : NULL;
     if (!y) return NULL;
@@ -61,7 +56,7 @@ baton_tensor *bt_layernorm(baton_tape *tape, baton_tensor *x, baton_shape normal
         bt_keep(tape, gamma);
         bt_keep(tape, beta);
         bt_keep(tape, statistics);
-        *state = (layernorm_state){x, gamma, beta, rows};
+        *state = (layernorm_state){.x = x, .gamma = gamma, .beta = beta, .rows = rows};
     }
     return bt_op_end(tape, y);
 }
@@ -70,16 +65,11 @@ static int layernorm_backward(const void *state, baton_tensor *dy) {
     const layernorm_state *s = state;
     float *dx = NULL, *dgamma = NULL, *dbeta = NULL;
     bool add = false, in_place = bt_needs_grad(s->x) && !s->x->grad && bt_grad_is_spare(dy);
-    if (bt_needs_grad(s->x) && !(dx = in_place ? bt_floats(dy) : bt_grad_target(s->x, &add))) return BATON_ERROR_MEMORY;
-    if (bt_needs_grad(s->gamma) && !(dgamma = bt_grad_sum(s->gamma))) return BATON_ERROR_MEMORY;
-    if (bt_needs_grad(s->beta) && !(dbeta = bt_grad_sum(s->beta))) return BATON_ERROR_MEMORY;
+    if (bt_needs_grad(s->x)) {
+        dx = in_place ? bt_floats(dy) : bt_grad_target(s->x, &add);
+        if (!dx) return BATON_ERROR_MEMORY;
+    }
+    if (!bt_grad_if_needed(s->gamma, &dgamma) || !bt_grad_if_needed(s->beta, &dbeta)) return BATON_ERROR_MEMORY;
     int status = bt_rows_backward(&s->rows, bt_floats(dy), dx, add, dgamma, dbeta);
     return !status && in_place ? bt_grad_pass(s->x, dy) : status;
-}
-
-baton_tensor *baton_layernorm(baton_tape *tape, baton_tensor *x, baton_shape normalized, baton_tensor *gamma,
-                              baton_tensor *beta, const baton_norm_options *options) {
-    bt_norm norm = {gamma, beta};
-    if (options) norm.options = *options;
-    return bt_layernorm(tape, x, normalized, &norm);
 }

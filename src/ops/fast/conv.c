@@ -1,0 +1,61 @@
+/* Convolution by the fastest algorithm for its shape, with what follows it in evaluation as its epilogue. */
+#include "ops/fast/fused.h"
+
+#include "autograd/fast_state.h"
+#include "autograd/op.h"
+#include "ops/conv.h"
+
+#include <math.h>
+
+/* Batch norm on its running statistics, after the bias: (sum − (mean − bias))·γ / √(variance + ε) + β */
+static bool take_on_norm(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_epilogue *epilogue) {
+    int64_t channels = norm->running_mean->size;
+    float *center = bt_bytes(bt_scratch(tape, 2 * channels * (int64_t)sizeof *center));
+    if (!center) return false;
+    const float *mean = bt_floats(norm->running_mean), *variance = bt_floats(norm->running_var);
+    const float *gamma = bt_floats(norm->gamma), *offsets = bt_floats(bias);
+    float *scale = center + channels, eps = (float)bt_norm_eps(norm);
+    for (int64_t c = 0; c < channels; c++) center[c] = offsets ? mean[c] - offsets[c] : mean[c];
+    for (int64_t c = 0; c < channels; c++) scale[c] = (gamma ? gamma[c] : 1) / sqrtf(variance[c] + eps);
+    *epilogue = (bt_epilogue){.center = center, .scale = scale, .shift = bt_floats(norm->beta)};
+    return true;
+}
+
+/* Evaluation keeps a parameter's packed form on the tape until the parameter changes. */
+static int run_forward(baton_tape *tape, const bt_conv_algorithm *algorithm, const bt_conv *conv, const baton_tensor *x,
+                       const baton_tensor *weight, const bt_epilogue *epilogue, float *y) {
+    float *own = NULL, **packed = &own;
+    if (tape->mode == BATON_EVAL && !weight->tape) packed = bt_cache_slot(tape, weight, algorithm, conv->groups);
+    if (packed && !*packed) *packed = algorithm->pack(conv, bt_floats(weight));
+    if (!packed || !*packed) return BATON_ERROR_MEMORY;
+    int status = algorithm->forward(conv, bt_floats(x), *packed, epilogue, y);
+    bt_block_give(own);
+    return status;
+}
+
+static const bt_conv_algorithm *choose_algorithm(const baton_tape *tape, const bt_conv *conv) {
+    return tape->options.plain_conv ? &bt_conv_im2col : bt_conv_choose(conv, tape->mode == BATON_EVAL);
+}
+
+baton_tensor *bt_fused_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
+                            const bt_conv *conv, const bt_norm *norm, bt_op_epilogue after) {
+    bt_epilogue epilogue = {.shift = bt_floats(bias)};
+    if (norm && !take_on_norm(tape, norm, bias, &epilogue)) return NULL;
+    epilogue.addend = bt_floats(bt_as_layout(tape, after.addend, BT_CHANNELS_LAST));
+    epilogue.relu = after.activation.function == BT_RELU;
+
+    const bt_conv_algorithm *algorithm = choose_algorithm(tape, conv);
+    baton_shape shape = bt_window_output(x->shape, conv->out, &conv->h, &conv->w);
+    x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
+    weight = bt_as_layout(tape, weight, BT_ROW_MAJOR);
+    baton_tensor *y = bt_output(tape, shape, BT_CHANNELS_LAST);
+    if (tape->failed) return NULL;
+    if (y->size && run_forward(tape, algorithm, conv, x, weight, &epilogue, bt_floats(y))) return bt_op_abandon(tape);
+    y->hidden = true;
+    return bt_record_conv(tape, y, x, weight, bias, conv, algorithm);
+}
+
+baton_tensor *bt_fast_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
+                           const bt_conv *conv) {
+    return bt_fused_conv(tape, x, weight, bias, conv, NULL, (bt_op_epilogue){0});
+}

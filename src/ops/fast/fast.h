@@ -1,0 +1,21 @@
+/* Where the plain ops hand over. Each function here gives what its plain op gives, on inputs that the op has checked.
+ * ops/fast/fused.h has the forms that also take on the layers after them. */
+#ifndef BT_FAST_H
+#define BT_FAST_H
+
+#include "kernels/activation.h"
+#include "kernels/conv.h"
+#include "ops/norm/norm.h"
+
+typedef enum { BT_ADD, BT_SUBTRACT, BT_MULTIPLY, BT_DIVIDE } bt_operator;
+
+baton_tensor *bt_fast_arithmetic(baton_tape *tape, baton_tensor *a, bt_operator sign, baton_tensor *b);
+baton_tensor *bt_fast_activation(baton_tape *tape, baton_tensor *x, bt_activation f);
+baton_tensor *bt_fast_linear(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias);
+baton_tensor *bt_fast_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
+                           const bt_conv *conv);
+baton_tensor *bt_fast_batchnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm);
+baton_tensor *bt_fast_groupnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm);
+baton_tensor *bt_fast_layernorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm);
+
+#endif
