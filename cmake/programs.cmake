@@ -1,7 +1,10 @@
 # Programs link the static library. That gives them src/report/, which the shared one hides, with one copy of the
 # error state and the thread pool, and they run from any prefix without a search path.
 file(GLOB common_sources CONFIGURE_DEPENDS src/apps/common/*.c)
+set(blas_start ${PROJECT_SOURCE_DIR}/src/apps/common/blas_start.c) # nothing calls it, so an archive would drop it
+list(REMOVE_ITEM common_sources ${blas_start})
 add_library(baton_common STATIC ${common_sources})
+target_sources(baton_common INTERFACE ${blas_start})
 target_include_directories(baton_common PUBLIC src)
 target_link_libraries(baton_common PUBLIC baton_static PkgConfig::BATON_JANSSON m)
 

@@ -43,8 +43,9 @@ BATON_API int baton_fail(baton_status code, const char *format, ...) __attribute
  * with 0. */
 BATON_API void baton_seed(uint64_t seed);
 
-/* Sets how many threads the process computes on, up to 256; 0 means one for each CPU that it may use, which is the
- * default. Results have the same bits on any number. */
+/* Sets how many threads the process computes on, up to 256. Results have the same bits on any number.
+ * 0 is the default: the environment variable BATON_THREADS, or else one for each CPU that the process may use, within
+ * its cgroup's cpu.max. A BATON_THREADS that is no such count makes baton_set_threads(0) fail, and is else ignored. */
 BATON_API int baton_set_threads(int count);
 BATON_API int baton_threads(void);
 

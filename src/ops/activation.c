@@ -10,6 +10,8 @@ static bt_tangent relu(double x, const double *constants BT_UNUSED) {
     return x <= 0 ? (bt_tangent){0, 0} : (bt_tangent){x, 1};
 }
 
+static bt_tangent relu6(double x, const double *constants) { return x >= 6 ? (bt_tangent){6, 0} : relu(x, constants); }
+
 static bt_tangent leaky_relu(double x, const double *slope) {
     return x > 0 ? (bt_tangent){x, 1} : (bt_tangent){*slope * x, *slope};
 }
@@ -45,6 +47,7 @@ static const struct {
 } activations[] = {
     [BT_IDENTITY] = {"identity", NULL},
     [BT_RELU] = {"relu", relu},
+    [BT_RELU6] = {"relu6", relu6},
     [BT_LEAKY_RELU] = {"leaky_relu", leaky_relu},
     [BT_ELU] = {"elu", elu},
     [BT_GELU] = {"gelu", gelu},

@@ -126,12 +126,14 @@ int baton_optimizer_set_group(baton_optimizer *optimizer, const char *pattern, d
                       pattern, optimizer->parameters[0].path);
 }
 
-static int is_stepped(const char *path, baton_tensor *tensor, bool is_parameter, void *context) {
-    (void)path;
-    const baton_optimizer *self = context;
-    for (int64_t i = 0; is_parameter && i < self->count; i++)
-        if (self->parameters[i].arrays[BT_WEIGHT] == tensor) return 1;
-    return 0;
+bool bt_optimizer_has(const baton_optimizer *optimizer, const baton_tensor *parameter) {
+    for (int64_t i = 0; i < optimizer->count; i++)
+        if (optimizer->parameters[i].arrays[BT_WEIGHT] == parameter) return true;
+    return false;
+}
+
+static int is_stepped(const char *path BT_UNUSED, baton_tensor *tensor, bool is_parameter, void *optimizer) {
+    return is_parameter && bt_optimizer_has(optimizer, tensor);
 }
 
 bool bt_optimizer_trains(const baton_optimizer *optimizer, const baton_layer *net) {

@@ -13,6 +13,9 @@
 /* "SGD", "Adam" or "AdamW" */
 const char *bt_optimizer_name(const baton_optimizer *optimizer);
 
+/* Whether it steps that tensor. */
+bool bt_optimizer_has(const baton_optimizer *optimizer, const baton_tensor *parameter);
+
 /* Whether it steps any parameter of `net`. */
 bool bt_optimizer_trains(const baton_optimizer *optimizer, const baton_layer *net);
 

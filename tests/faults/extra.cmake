@@ -28,7 +28,8 @@ endif()
 
 foreach(name ${sweeps})
   target_link_libraries(${name} PRIVATE faults_heap faults_disk faults_scene faults_sweep)
-  target_link_options(${name} PRIVATE LINKER:--wrap=bt_blocks_open,--wrap=bt_blocks_close)
+  target_link_options(${name} PRIVATE LINKER:--wrap=bt_blocks_open,--wrap=bt_blocks_close
+                                      LINKER:--wrap=json_loadb,--wrap=iconv_open)
 endforeach()
 target_link_libraries(test_kill PRIVATE faults_disk faults_scene)
 foreach(name test_huge_sizes test_long_run test_steady_step)

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,6 +27,26 @@ static bool has_renamed; /* two files cannot be renamed in one step */
 void __wrap_bt_blocks_open(void), __wrap_bt_blocks_close(void);
 void __wrap_bt_blocks_open(void) {}
 void __wrap_bt_blocks_close(void) {}
+
+/* Jansson's parser and the loading of a converter do not survive a failed allocation, so they are spared one. */
+json_t *__real_json_loadb(const char *text, size_t size, size_t flags, json_error_t *error);
+json_t *__wrap_json_loadb(const char *text, size_t size, size_t flags, json_error_t *error);
+json_t *__wrap_json_loadb(const char *text, size_t size, size_t flags, json_error_t *error) {
+    bool (*refuses)(void) = heap_refuses;
+    heap_refuses = NULL;
+    json_t *value = __real_json_loadb(text, size, flags, error);
+    heap_refuses = refuses;
+    return value;
+}
+
+iconv_t __real_iconv_open(const char *to, const char *from), __wrap_iconv_open(const char *to, const char *from);
+iconv_t __wrap_iconv_open(const char *to, const char *from) {
+    bool (*refuses)(void) = heap_refuses;
+    heap_refuses = NULL;
+    iconv_t converter = __real_iconv_open(to, from);
+    heap_refuses = refuses;
+    return converter;
+}
 // NOLINTEND
 
 static bool strikes(void) { return calls++ == failing_call || (current.lasts && calls > failing_call); }

@@ -1,8 +1,8 @@
 /* The peephole that runs neighbouring layers as one pass over memory:
  *
- *     norm, then: the residual sum if the body ends here, an activation, a 2×2 max-pool after ReLU
+ *     norm, then: the residual sum if the body ends here, an activation, a 2×2 max-pool after ReLU or ReLU6
  *     Residual, then an activation
- *     in BATON_EVAL: conv, then: batch norm, the residual sum, ReLU
+ *     in BATON_EVAL: conv, then: batch norm, the residual sum, ReLU or ReLU6
  *
  * It changes no name and no weight, and leaves a watched layer alone. What follows the first layer is matched only
  * where it cannot fail, so an error is always the first one's. */
@@ -36,7 +36,8 @@ static bt_op_epilogue match_epilogue(const baton_tape *tape, const bt_queue *que
         return *queue->join;
     bt_op_epilogue epilogue = {.activation = activation_of(fusable(tape, queue, *taken))};
     if (epilogue.activation.function != BT_IDENTITY) ++*taken;
-    epilogue.max_pool = epilogue.activation.function == BT_RELU && halves(fusable(tape, queue, *taken), shape);
+    bool rectifies = epilogue.activation.function == BT_RELU || epilogue.activation.function == BT_RELU6;
+    epilogue.max_pool = rectifies && halves(fusable(tape, queue, *taken), shape);
     if (epilogue.max_pool) ++*taken;
     return epilogue;
 }
@@ -52,8 +53,8 @@ static int64_t fuse_conv(baton_tape *tape, const bt_queue *queue, baton_tensor *
     bool has_norm = next && bt_is_batchnorm(next) && bt_norm_takes(next, shape);
     int64_t taken = has_norm ? 2 : 1;
     bt_op_epilogue epilogue = match_epilogue(tape, queue, shape, &taken);
-    bool conv_can_activate = epilogue.activation.function == BT_IDENTITY || epilogue.activation.function == BT_RELU;
-    if (!conv_can_activate || (epilogue.max_pool && has_norm)) return 0; /* the norm takes those */
+    if (!bt_is_clamp(epilogue.activation.function) || (epilogue.max_pool && has_norm))
+        return 0; /* the norm takes those */
     if (epilogue.max_pool) taken--;
 
     bt_norm norm = has_norm ? bt_norm_of(next) : (bt_norm){0};

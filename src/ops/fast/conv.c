@@ -33,8 +33,10 @@ static int run_forward(baton_tape *tape, const bt_conv_algorithm *algorithm, con
     return status;
 }
 
-static const bt_conv_algorithm *choose_algorithm(const baton_tape *tape, const bt_conv *conv) {
-    return tape->options.plain_conv ? &bt_conv_im2col : bt_conv_choose(conv, tape->mode == BATON_EVAL);
+/* The caller's input may hold a huge value, such as −9999 for "no data", which Winograd would smear over its tile. */
+static const bt_conv_algorithm *choose_algorithm(const baton_tape *tape, const baton_tensor *x, const bt_conv *conv) {
+    if (tape->options.plain_conv) return &bt_conv_im2col;
+    return x->hidden ? bt_conv_choose(conv, tape->mode == BATON_EVAL) : bt_conv_choose_exact(conv);
 }
 
 baton_tensor *bt_fused_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
@@ -42,9 +44,9 @@ baton_tensor *bt_fused_conv(baton_tape *tape, baton_tensor *x, baton_tensor *wei
     bt_epilogue epilogue = {.shift = bt_floats(bias)};
     if (norm && !take_on_norm(tape, norm, bias, &epilogue)) return NULL;
     epilogue.addend = bt_floats(bt_as_layout(tape, after.addend, BT_CHANNELS_LAST));
-    epilogue.relu = after.activation.function == BT_RELU;
+    epilogue.activation = after.activation.function;
 
-    const bt_conv_algorithm *algorithm = choose_algorithm(tape, conv);
+    const bt_conv_algorithm *algorithm = choose_algorithm(tape, x, conv);
     baton_shape shape = bt_window_output(x->shape, conv->out, &conv->h, &conv->w);
     x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
     weight = bt_as_layout(tape, weight, BT_ROW_MAJOR);

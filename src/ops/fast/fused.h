@@ -8,7 +8,7 @@
 typedef struct {
     baton_tensor *addend; /* of the result's shape */
     bt_activation activation;
-    bool max_pool; /* 2×2, on an even height and width, after ReLU and with no addend */
+    bool max_pool; /* 2×2, on an even height and width, after ReLU or ReLU6 and with no addend */
 } bt_op_epilogue;
 
 baton_tensor *bt_fused_batchnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm, bt_op_epilogue epilogue);
@@ -16,7 +16,7 @@ baton_tensor *bt_fused_groupnorm(baton_tape *tape, baton_tensor *x, const bt_nor
 baton_tensor *bt_fused_layernorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm, bt_activation activation);
 
 /* Only for BATON_EVAL: a convolution, a batch norm on its running statistics (or NULL), and an epilogue of an addend
- * and ReLU at most. The tape's statistics hook does not see that norm. */
+ * and ReLU or ReLU6 at most. The tape's statistics hook does not see that norm. */
 baton_tensor *bt_fused_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
                             const bt_conv *conv, const bt_norm *norm, bt_op_epilogue after);
 
