@@ -3,7 +3,7 @@
 #include "base/memory.h"
 
 #include <inttypes.h>
-#include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,19 +22,37 @@ int bt_names_number(bt_names *names, int64_t count) {
     return status;
 }
 
+/* FNV-1a. */
+static uint64_t hash_of(const char *name) {
+    uint64_t hash = UINT64_C(0xCBF29CE484222325);
+    for (; *name; name++) hash = (hash ^ (uint8_t)*name) * UINT64_C(0x100000001B3);
+    return hash;
+}
+
+/* A name's key is its hash or, if other names have taken that, the next free number. Gives the name's index, or −1
+ * and the key that it would get. */
+static int64_t look_up(const bt_names *names, const char *name, uint64_t *key) {
+    for (*key = hash_of(name);; ++*key) {
+        int64_t index = bt_index_find(&names->places, *key);
+        if (index < 0 || !strcmp(names->items[index], name)) return index;
+    }
+}
+
 int64_t bt_names_find(const bt_names *names, const char *name) {
-    const json_t *place = json_object_get(names->places, name);
-    return place ? json_integer_value(place) : -1;
+    uint64_t key;
+    return look_up(names, name, &key);
+}
+
+int bt_names_add(bt_names *names, char *name) {
+    if (bt_names_take(names, name)) return BATON_ERROR_MEMORY;
+    uint64_t key;
+    return look_up(names, name, &key) < 0 ? bt_index_add(&names->places, key, names->count - 1) : 0;
 }
 
 int64_t bt_names_intern(bt_names *names, const char *name) {
     int64_t index = bt_names_find(names, name);
     if (index >= 0) return index;
-    if (bt_names_take(names, bt_strdup(name))) return -1;
-    if (!names->places) names->places = json_object();
-    if (json_object_set_new_nocheck(names->places, name, json_integer(names->count - 1)))
-        return bt_fail_on_memory((double)strlen(name)), -1;
-    return names->count - 1;
+    return bt_names_add(names, bt_strdup(name)) ? -1 : names->count - 1;
 }
 
 int bt_names_copy(bt_names *names, baton_names from, const char *what) {
@@ -57,7 +75,7 @@ void bt_names_sort(bt_names *names) {
 void bt_names_free(bt_names *names) {
     for (int64_t i = 0; i < names->count; i++) free(names->items[i]);
     free(names->items);
-    json_decref(names->places);
+    free(names->places.slots);
     *names = (bt_names){0};
 }
 
@@ -66,7 +84,10 @@ const char *bt_names_text(const bt_names *names, char *text) {
     int length = 0;
     for (int64_t i = 0; i < names->count; i++) {
         size_t room = (size_t)(BT_NAMES_TEXT_SIZE - length);
-        if (room < 2 * (size_t)LONGEST) return snprintf(text + length, room, ", …"), text;
+        if (room < 2 * (size_t)LONGEST) {
+            snprintf(text + length, room, ", …");
+            break;
+        }
         length += snprintf(text + length, room, "%s'%.*s'", i ? ", " : "", LONGEST, names->items[i]);
     }
     return text;

@@ -2,16 +2,21 @@
 #ifndef BT_NAMES_H
 #define BT_NAMES_H
 
+#include "base/index.h"
+
 #include <baton/nn.h>
 
 typedef struct {
     char **items;
     int64_t count, capacity;
-    struct json_t *places; /* a hash table from a name to its index, for the names that bt_names_intern added */
+    bt_index places; /* finds the names that bt_names_add and bt_names_intern added */
 } bt_names;
 
 /* Takes over `name`, also when it fails; fails if it is NULL. */
 int bt_names_take(bt_names *names, char *name);
+
+/* The same for a name that is to be found again; of equal ones, the first is found. */
+int bt_names_add(bt_names *names, char *name);
 
 /* Adds "0", "1", … until there are `count` names. */
 int bt_names_number(bt_names *names, int64_t count);
@@ -19,13 +24,13 @@ int bt_names_number(bt_names *names, int64_t count);
 /* The index of `name`, which is copied to the end if it is new; −1 on failure. */
 int64_t bt_names_intern(bt_names *names, const char *name);
 
-/* The index of an interned name, or −1. */
+/* The index of a name that was added or interned, or −1. */
 int64_t bt_names_find(const bt_names *names, const char *name);
 
 /* Interns all in order, and fails on one that is NULL or comes twice. `what` is "class" or "column". */
 int bt_names_copy(bt_names *names, baton_names from, const char *what);
 
-/* By bytes, whatever the locale. Not for interned names. */
+/* By bytes, whatever the locale. Not for names that are to be found. */
 void bt_names_sort(bt_names *names);
 void bt_names_free(bt_names *names);
 

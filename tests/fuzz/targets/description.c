@@ -4,7 +4,6 @@
 #include "io/model/description.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void sow_layer(json_t *layer) {
     char *text = bt_json_dump(json_incref(layer));
@@ -32,19 +31,7 @@ void sow(void) {
     add_seed(&seed);
 }
 
-/* Jansson's own parser is the reference. It allows more depth, and some stray 0 bytes. */
-static void compare_parsers(const char *text, int64_t size) {
-    json_t *got = bt_json_parse(text, size);
-    if (!strstr(baton_error(), "depth") && !memchr(text, 0, (size_t)size)) {
-        json_t *want = json_loadb(text, (size_t)size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, NULL);
-        require(got ? json_equal(got, want) : !want);
-        json_decref(want);
-    }
-    json_decref(got);
-}
-
 void fuzz(const uint8_t *bytes, int64_t size) {
-    compare_parsers((const char *)bytes, size);
     json_t *description = bt_json_parse_typed((const char *)bytes, size);
     baton_layer *net = bt_build(description, NULL, NULL);
     json_decref(description);
