@@ -6,18 +6,26 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+/* The compressed rows, until stb frees them. It forgets to if its last allocation fails. */
+static _Thread_local unsigned char *packed;
+
+static void release(void *block) {
+    if (block == packed) packed = NULL;
+    free(block);
+}
+
 /* stb's own compressor aborts when memory runs out, so it gets zlib's. */
 static unsigned char *compress_with_zlib(unsigned char *bytes, int size, int *packed_size, int level) {
     uLongf length = compressBound((uLong)size);
-    unsigned char *packed = malloc(length);
-    if (!packed || compress2(packed, &length, bytes, (uLong)size, level) != Z_OK) {
-        free(packed);
-        return NULL;
-    }
+    packed = malloc(length);
+    if (!packed || compress2(packed, &length, bytes, (uLong)size, level) != Z_OK) return NULL;
     *packed_size = (int)length;
     return packed;
 }
 
+#define STBIW_MALLOC malloc
+#define STBIW_REALLOC realloc
+#define STBIW_FREE release
 #define STBIW_ZLIB_COMPRESS compress_with_zlib
 #define STBIW_ASSERT(condition) ((void)0)
 #define STBI_WRITE_NO_STDIO
@@ -38,5 +46,6 @@ void bt_add_png(bt_text *out, const uint8_t *pixels, baton_shape shape) {
         for (int64_t c = 0; c < kept; c++) shown[i * kept + c] = pixels[i * channels + c];
     bool written = shown && stbi_write_png_to_func(append, out, (int)width, (int)height, (int)kept, shown, 0);
     if (!written && !out->status) out->status = bt_fail_on_memory((double)(height * width * kept));
+    release(packed);
     free(shown);
 }

@@ -29,7 +29,8 @@ static int read_square(int64_t index, float *input, int32_t *label, float *value
     (void)label;
     (void)values;
     squares *log = context;
-    log->values[log->reads++] = *input = (float)(index * index);
+    *input = (float)(index * index);
+    log->values[log->reads++] = *input;
     if (log->reads == log->nan_at) *input = NAN;
     return log->reads == log->fail_at ? baton_fail(BATON_ERROR_IO, "the sensor is unplugged") : 0;
 }
