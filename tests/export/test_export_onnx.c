@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GRAPH = 7, NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12 };
+enum { GRAPH = 7, METADATA = 14, NODE = 1, INITIALIZER = 5, INPUT = 11, OUTPUT = 12 };
 
 /* A field's value: bytes, or else a number. */
 typedef struct {
@@ -33,7 +33,8 @@ static field nth(field message, uint64_t number, int index) {
         assert_true(type == 0 || type == 2 || type == 5);
         field value = {.number = type == 5 ? 4 : take_varint(&message), .found = true};
         value.at = message.at;
-        value.end = message.at += type ? value.number : 0;
+        message.at += type ? value.number : 0;
+        value.end = message.at;
         assert_true(message.at <= message.end);
         if (tag >> 3 == number && index-- == 0) return value;
     }
@@ -48,7 +49,7 @@ static field exported(const baton_layer *net, baton_shape input) {
     int64_t size;
     assert_ok(baton_export_onnx(net, input, "model.onnx"));
     const unsigned char *bytes = MADE(bt_read_file("model.onnx", 1 << 20, &size));
-    return (field){bytes, bytes + size};
+    return (field){.at = bytes, .end = bytes + size};
 }
 
 static bool is_listed(const bt_text *names, field name) {
@@ -62,8 +63,7 @@ static void define(bt_text *names, field name) {
     add_line(names, name);
 }
 
-static void each_value_is_defined_once_and_before_its_use(void **state) {
-    (void)state;
+static void each_value_is_defined_once_and_before_its_use(void **state BT_UNUSED) {
     for (int i = 0; i < ZOO_COUNT; i++) {
         baton_shape input;
         baton_layer *net = zoo_network(i, &input);
@@ -83,8 +83,7 @@ static void each_value_is_defined_once_and_before_its_use(void **state) {
     }
 }
 
-static void a_small_network_has_its_operators_weights_and_shapes(void **state) {
-    (void)state;
+static void a_small_network_has_its_operators_weights_and_shapes(void **state BT_UNUSED) {
     baton_layer *net = BATON_SEQUENTIAL(baton_nn_conv2d(1, 2, 3, NULL), baton_nn_batchnorm2d(2, NULL), baton_nn_relu(),
                                         baton_nn_dropout(0.5), baton_nn_flatten(), baton_nn_linear(8, 300, NULL));
     field model = exported(net, BATON_SHAPE(64, 1, 4, 4)), graph = first(model, GRAPH), node;
@@ -106,8 +105,7 @@ static void a_small_network_has_its_operators_weights_and_shapes(void **state) {
 }
 
 /* After an Add, ONNX Runtime fails on a LayerNormalization over more. */
-static void layer_norm_runs_over_one_axis(void **state) {
-    (void)state;
+static void layer_norm_runs_over_one_axis(void **state BT_UNUSED) {
     baton_layer *net = BATON_SEQUENTIAL(baton_nn_residual(baton_nn_relu(), baton_nn_identity()),
                                         baton_nn_layernorm(BATON_SHAPE(4, 2), NULL));
     field model = exported(net, BATON_SHAPE(1, 4, 2)), graph = first(model, GRAPH), node;
@@ -123,11 +121,43 @@ static void layer_norm_runs_over_one_axis(void **state) {
     baton_layer_free(net);
 }
 
+static void a_far_mean_is_taken_off_first(void **state BT_UNUSED) {
+    baton_layer *net = baton_nn_batchnorm1d(2, NULL);
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "running_mean"), (float[]){0, 1e7F}));
+    field model = exported(net, BATON_SHAPE(1, 2)), graph = first(model, GRAPH);
+    bt_text lines = {0};
+    add_line(&lines, first(nth(graph, NODE, 0), 4));
+    add_line(&lines, nth(nth(graph, NODE, 0), 1, 1));
+    add_line(&lines, nth(nth(graph, NODE, 1), 1, 3)); /* BatchNormalization's mean */
+    assert_string_equal(lines.bytes, "Sub\nrunning_mean\nzeros\n");
+    bt_text_free(&lines);
+    free((void *)model.at);
+    baton_layer_free(net);
+}
+
+static void the_metadata_carries_a_tables_encoding(void **state BT_UNUSED) {
+    baton_layer *net = baton_nn_linear(4, 2, NULL);
+    baton_encoding port = {.categories = {2, (const char *[]){"Cherbourg", "Southampton"}}, .marks_gaps = true};
+    baton_model_info info = {
+        .input = BATON_SHAPE(4), .columns = {1, (const char *[]){"port"}}, .table.encodings = &port};
+    assert_ok(baton_layer_set_info(net, &info));
+    field model = exported(net, BATON_SHAPE(1, 4)), entry = first(model, METADATA);
+    bt_text lines = {0};
+    add_line(&lines, first(entry, 1));
+    add_line(&lines, first(entry, 2));
+    assert_holds(lines.bytes, "baton.info\n{", "\"port\"", "\"Cherbourg\"", "\"Southampton\"", "marks_gaps");
+    bt_text_free(&lines);
+    free((void *)model.at);
+    baton_layer_free(net);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_value_is_defined_once_and_before_its_use),
         cmocka_unit_test(a_small_network_has_its_operators_weights_and_shapes),
         cmocka_unit_test(layer_norm_runs_over_one_axis),
+        cmocka_unit_test(a_far_mean_is_taken_off_first),
+        cmocka_unit_test(the_metadata_carries_a_tables_encoding),
     };
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }
