@@ -141,11 +141,14 @@ static void the_metadata_carries_a_tables_encoding(void **state BT_UNUSED) {
     baton_model_info info = {
         .input = BATON_SHAPE(4), .columns = {1, (const char *[]){"port"}}, .table.encodings = &port};
     assert_ok(baton_layer_set_info(net, &info));
-    field model = exported(net, BATON_SHAPE(1, 4)), entry = first(model, METADATA);
+    field model = exported(net, BATON_SHAPE(1, 4)), entry;
     bt_text lines = {0};
-    add_line(&lines, first(entry, 1));
-    add_line(&lines, first(entry, 2));
-    assert_holds(lines.bytes, "baton.info\n{", "\"port\"", "\"Cherbourg\"", "\"Southampton\"", "marks_gaps");
+    for (int k = 0; (entry = nth(model, METADATA, k)).found; k++) {
+        add_line(&lines, first(entry, 1));
+        add_line(&lines, first(entry, 2));
+    }
+    assert_holds(lines.bytes, "baton.info\n{", "\"port\"", "baton.table\n{", "\"Cherbourg\"", "\"Southampton\"",
+                 "marks_gaps");
     bt_text_free(&lines);
     free((void *)model.at);
     baton_layer_free(net);

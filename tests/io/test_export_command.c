@@ -26,6 +26,7 @@ static void export_goes_by_the_extension_and_the_stored_shape(void **state) {
     assert_ok(baton_layer_set_info(net, &(baton_model_info){.input = BATON_SHAPE(5)}) ||
               baton_save(net, "noted.safetensors"));
     assert_exits(0, "baton export noted.safetensors --out net.c");
+    assert_holds(text_in("stdout"), "Flash: 76 bytes", "RAM: 8 bytes", "Multiply-adds: 10 ");
     assert_holds(text_in("net.h"), "NET_INPUT_SIZE 5 ", "void net_predict(const float *input, float *output);");
     assert_exits(0, "baton export bare.safetensors --input 3x5 --out net.onnx && grep -q Gemm net.onnx");
     assert_complains(1, "baton export bare.safetensors --out net.c", "--input");

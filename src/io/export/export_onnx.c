@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "io/export/onnx_graph.h"
 #include "io/model/description.h"
+#include "io/model/info_json.h"
 
 #include <baton/export.h>
 #include <inttypes.h>
@@ -252,16 +253,22 @@ static bt_value translate(bt_onnx_graph *g, baton_tape *trace, const baton_layer
     return x;
 }
 
+/* Releases the value. */
+static void add_json(bt_onnx_graph *g, const char *key, json_t *value) {
+    char *text = bt_json_dump(value);
+    bt_onnx_add_metadata(g, key, text);
+    free(text);
+}
+
 int baton_export_onnx(const baton_layer *net, baton_shape input, const char *path) {
     if (!net || !path) return BT_GOT_NULL();
     baton_tape *trace = bt_export_trace(net, input);
     if (!trace) return bt_error_prefix("%s", path);
     bt_onnx_graph graph = {0};
-    char *info = net->info ? bt_json_dump(bt_write_info(net->info)) : NULL;
-    if (net->info && !info) graph.bytes.status = (int)baton_error_code();
+    if (net->info) add_json(&graph, "baton.info", bt_write_info(net->info));
+    if (net->info && bt_has_table_info(net->info)) add_json(&graph, "baton.table", bt_write_table_info(net->info));
     bt_value result = translate(&graph, trace, net, (bt_value){"input"});
-    int status = bt_onnx_save(&graph, input, result, bt_traced(trace, net).out, info, path);
+    int status = bt_onnx_save(&graph, input, result, bt_traced(trace, net).out, path);
     baton_tape_free(trace);
-    free(info);
     return status;
 }

@@ -159,25 +159,31 @@ static void declare(bt_onnx_graph *graph, unsigned field, const char *name, bato
     put_message(&graph->bytes, field, &value);
 }
 
-int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *info,
-                 const char *path) {
+void bt_onnx_add_metadata(bt_onnx_graph *graph, const char *key, const char *value) {
+    if (!value) {
+        graph->metadata.status = (int)baton_error_code();
+        return;
+    }
+    bt_text entry = {0};
+    put_string(&entry, ENTRY_KEY, key);
+    put_string(&entry, ENTRY_VALUE, value);
+    put_message(&graph->metadata, MODEL_METADATA, &entry);
+}
+
+int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *path) {
     add_node(graph, "Identity", &result, 1, "output");
     put_string(&graph->bytes, GRAPH_NAME, "baton");
     declare(graph, GRAPH_INPUT, "input", input);
     declare(graph, GRAPH_OUTPUT, "output", output);
 
-    bt_text model = {0}, opset = {0}, entry = {0};
+    bt_text model = {0}, opset = {0};
     put_integer(&model, MODEL_IR_VERSION, IR_VERSION);
     put_string(&model, MODEL_PRODUCER, "Baton");
     put_string(&model, MODEL_PRODUCER_VERSION, BATON_VERSION);
     put_string(&opset, OPSET_DOMAIN, "");
     put_integer(&opset, OPSET_VERSION, OPSET);
     put_message(&model, MODEL_OPSET, &opset);
-    if (info) {
-        put_string(&entry, ENTRY_KEY, "baton.info");
-        put_string(&entry, ENTRY_VALUE, info);
-        put_message(&model, MODEL_METADATA, &entry);
-    }
+    bt_text_join(&model, &graph->metadata);
     put_length(&model, MODEL_GRAPH, graph->bytes.size);
 
     int status;

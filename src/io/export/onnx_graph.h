@@ -14,7 +14,8 @@ typedef struct {
 typedef struct {
     bt_text bytes;
     bt_text attributes; /* of the next node */
-    char scope[112];    /* starts the names of new values: a layer's path and a dot */
+    bt_text metadata;
+    char scope[112]; /* starts the names of new values: a layer's path and a dot */
     int64_t serial;
 } bt_onnx_graph;
 
@@ -33,9 +34,11 @@ bt_value bt_onnx_node(bt_onnx_graph *graph, const char *op, const bt_value *inpu
 #define BT_NODE(graph, op, ...)                                                                                        \
     bt_onnx_node(graph, op, (bt_value[]){__VA_ARGS__}, sizeof((bt_value[]){__VA_ARGS__}) / sizeof(bt_value))
 
+/* Adds an entry to the model's metadata. A NULL value is a failure that has set the message. */
+void bt_onnx_add_metadata(bt_onnx_graph *graph, const char *key, const char *value);
+
 /* Writes the model that takes "input" and gives `result` as "output", and frees the graph. The first size of both
- * shapes is left free. `info` goes under the metadata key "baton.info", unless it is NULL. */
-int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *info,
-                 const char *path);
+ * shapes is left free. */
+int bt_onnx_save(bt_onnx_graph *graph, baton_shape input, bt_value result, baton_shape output, const char *path);
 
 #endif
