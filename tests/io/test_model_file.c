@@ -20,7 +20,7 @@ static char *saved_bytes(const baton_layer *net, int64_t *size) {
 
 static void every_layer_type_goes_through_the_file_folded_or_not(void **state) {
     (void)state;
-    for (int i = 0; i < 2 * ZOO_COUNT; i++) {
+    for (int i = 0; i < 2 * ZOO_COUNT_WITH_INDICES; i++) {
         baton_shape input;
         baton_layer *original = zoo_network(i / 2, &input), *net = i % 2 ? baton_fold(original) : original;
         int64_t size, size_again;

@@ -84,6 +84,25 @@ baton_layer *zoo_randomize(baton_layer *net) {
     return net;
 }
 
+/* Stops at the first Embedding, with its number of rows. */
+static int embedding_rows(const char *path, baton_layer *layer, void *context) {
+    (void)path;
+    (void)context;
+    if (strcmp(baton_layer_type_name(layer), "Embedding") != 0) return 0;
+    return (int)baton_tensor_shape(baton_layer_tensor(layer, "weight")).dims[0];
+}
+
+baton_tensor *zoo_input(const baton_layer *net, baton_shape shape) {
+    int rows = baton_each_layer(net, embedding_rows, NULL);
+    if (!rows) return baton_tensor_normal(shape, 0, 1);
+    baton_tensor *x = MADE(baton_tensor_uniform(shape, 0, rows));
+    float *values = values_of(x);
+    for (int64_t i = 0; i < baton_tensor_size(x); i++) values[i] = (float)((int)values[i] % rows);
+    assert_ok(baton_tensor_write(x, values));
+    free(values);
+    return x;
+}
+
 baton_tensor *zoo_evaluate(const baton_layer *net, baton_tensor *x) {
     baton_tape *tape = baton_tape_new();
     assert_ok(baton_tape_begin(tape, BATON_EVAL));
@@ -93,7 +112,7 @@ baton_tensor *zoo_evaluate(const baton_layer *net, baton_tensor *x) {
 }
 
 void assert_same_outputs(const baton_layer *got, const baton_layer *want, baton_shape input, double tolerance) {
-    baton_tensor *x = baton_tensor_normal(input, 0, 1), *a = zoo_evaluate(got, x), *b = zoo_evaluate(want, x);
+    baton_tensor *x = zoo_input(want, input), *a = zoo_evaluate(got, x), *b = zoo_evaluate(want, x);
     assert_tensors_match(a, b, tolerance);
     baton_tensor_free(x);
     baton_tensor_free(a);

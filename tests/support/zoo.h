@@ -4,13 +4,17 @@
 
 #include "support/check.h"
 
-enum { ZOO_COUNT = 5 };
+/* The first ZOO_COUNT take any floats. The rest take indices, as zoo_input draws them. */
+enum { ZOO_COUNT = 5, ZOO_COUNT_WITH_INDICES = ZOO_COUNT };
 
 /* Network `index`, after zoo_randomize, and the shape of a batch for it. */
 baton_layer *zoo_network(int index, baton_shape *input);
 
 /* Moves each norm away from gamma 1, beta 0, mean 0 and variance 1, which hide mistakes. Returns `net`. */
 baton_layer *zoo_randomize(baton_layer *net);
+
+/* A random batch, to free: whole numbers in range, as floats, if `net` starts with an Embedding, and else N(0, 1). */
+baton_tensor *zoo_input(const baton_layer *net, baton_shape shape);
 
 /* The output in BATON_EVAL, to free. */
 baton_tensor *zoo_evaluate(const baton_layer *net, baton_tensor *x);
