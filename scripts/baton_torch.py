@@ -1,4 +1,4 @@
-"""Saves a PyTorch module as a Baton model. Needs Python 3.10, torch 2.1 or later, and safetensors.
+"""Saves a PyTorch module as a Baton model. Needs torch and safetensors.
 
     import baton_torch
     baton_torch.save(net, torch.zeros(1, 3, 224, 224), "net.safetensors", mean=MEAN, std=STD, classes=NAMES)
@@ -610,8 +610,8 @@ class _Converter:
             self.run(node)
             _require(not isinstance(self.results[0][node], Tensor), "Baton makes no tensor but from the input")
             return
-        self.check_is_known(node, operation)
         source = sources[0]
+        self.check_is_known(node, operation, source)
         before, version = self.shape(source), self.results[0][source]._version
         self.run(node)
         self.check_result(node, source)
@@ -621,14 +621,15 @@ class _Converter:
         if self.results[0][source]._version != version or self.drops_in_place(node):
             self.overwrite(source, node)
 
-    def check_is_known(self, node: fx.Node, operation: str) -> None:
+    def check_is_known(self, node: fx.Node, operation: str, source: fx.Node) -> None:
         if node.op == "call_module":
             module = self.module(node)
             _require(_layer_class(module), f"Baton has no {type(module).__name__}")
             _require(not getattr(module, "return_indices", False), "Baton has only return_indices=False")
             return
         known = operation in {*CALLS, *RESHAPES, *SUMS, "mean", "dropout"} and node.target is not getattr
-        advice = "; to scale the input, pass mean and std" if operation in ("sub", "mul", "div", "truediv") else ""
+        scales_input = operation in ("sub", "mul", "div", "truediv") and not self.steps[source].inputs
+        advice = "; to scale the input, pass mean and std" if scales_input else ""
         _require(known, f"Baton has no layer for {operation}{advice}")
         _require(node.kwargs.get("out") is None, "Baton has no out=")
 
