@@ -8,6 +8,8 @@ BATON_BEGIN_DECLARATIONS
 
 /* max(x, 0) */
 BATON_API baton_tensor *baton_relu(baton_tape *tape, baton_tensor *x);
+/* min(max(x, 0), 6) */
+BATON_API baton_tensor *baton_relu6(baton_tape *tape, baton_tensor *x);
 /* x if x > 0, else slope·x. PyTorch's default slope is 0.01. */
 BATON_API baton_tensor *baton_leaky_relu(baton_tape *tape, baton_tensor *x, double slope);
 /* x if x > 0, else alpha·(eˣ − 1). PyTorch's default alpha is 1. */

@@ -1,4 +1,4 @@
-/* Ops with weights or a sliding window: linear, convolution and pooling.
+/* Ops with weights or a sliding window: linear, embedding, convolution, pooling and upsampling.
  *
  * A window of size k gives (size + 2·padding − dilation·(k − 1) − 1) / stride + 1 outputs along an axis. In options,
  * one number serves both axes, and a `_hw` pair gives height and width apart. Giving both is an error. */
@@ -11,6 +11,10 @@ BATON_BEGIN_DECLARATIONS
 
 /* y = x·weightᵀ + bias. x [..., in], weight [out, in], bias [out] or NULL → [..., out] */
 BATON_API baton_tensor *baton_linear(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias);
+
+/* Looks up a row of `weight` [count, width] for each index: [...] → [..., width]. The indices are labels, or floats
+ * that hold whole numbers, from 0 to count − 1. They get no gradient. */
+BATON_API baton_tensor *baton_embedding(baton_tape *tape, baton_tensor *indices, baton_tensor *weight);
 
 typedef struct baton_conv2d_options {
     int64_t stride;       /* default 1 */
@@ -61,6 +65,10 @@ BATON_API baton_tensor *baton_avgpool2d(baton_tape *tape, baton_tensor *x, int64
  * [N, C, H, W] → [N, C, height, width], and [N, C, L] → [N, C, length] */
 BATON_API baton_tensor *baton_adaptive_avgpool2d(baton_tape *tape, baton_tensor *x, int64_t height, int64_t width);
 BATON_API baton_tensor *baton_adaptive_avgpool1d(baton_tape *tape, baton_tensor *x, int64_t length);
+
+/* Repeats each value `scale` times along each axis after C, of which there are one to three: PyTorch's "nearest".
+ * [N, C, H, W] → [N, C, H·scale, W·scale] */
+BATON_API baton_tensor *baton_upsample(baton_tape *tape, baton_tensor *x, int64_t scale);
 
 BATON_END_DECLARATIONS
 #endif

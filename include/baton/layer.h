@@ -27,6 +27,14 @@ BATON_API const char *baton_layer_type_name(const baton_layer *layer);
 BATON_API baton_layer *baton_layer_find(const baton_layer *net, const char *path);
 BATON_API baton_tensor *baton_layer_tensor(const baton_layer *net, const char *path);
 
+/* A deep copy, with the same weights, statistics, names and info, and frozen where `net` is. A layer of your own shares
+ * its state with the copy, so one with a free_state function is refused. */
+BATON_API baton_layer *baton_layer_clone(const baton_layer *net);
+
+/* Frees the layer at `path` inside `net`, and puts `replacement` there under the same name. Takes over `replacement`,
+ * also when it fails, which leaves `net` as it was. Make the optimizer afterwards. */
+BATON_API int baton_layer_replace(baton_layer *net, const char *path, baton_layer *replacement);
+
 /* Call `visit` on each layer (parents first, `net` as ""), or on each tensor (parameters and buffers, in the order of
  * PyTorch's state dict). A non-zero result ends the walk and is returned. */
 typedef int baton_layer_visitor(const char *path, baton_layer *layer, void *context);

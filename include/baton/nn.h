@@ -31,6 +31,9 @@ BATON_API baton_layer *baton_nn_conv2d(int64_t in_channels, int64_t out_channels
 BATON_API baton_layer *baton_nn_conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel,
                                        const baton_conv1d_options *options);
 
+/* Its "weight" [count, width] is drawn from N(0, 1). */
+BATON_API baton_layer *baton_nn_embedding(int64_t count, int64_t width);
+
 /* ---- Normalization: "weight" is gamma and starts at 1; "bias" is beta and starts at 0 ---- */
 
 /* For [N, C] or [N, C, L], and for [N, C, H, W]. Both keep "running_mean", "running_var" and "num_batches_tracked". */
@@ -45,6 +48,7 @@ BATON_API int baton_batchnorm_set_momentum(baton_layer *net, double momentum);
 /* ---- Layers without tensors ---- */
 
 BATON_API baton_layer *baton_nn_relu(void);
+BATON_API baton_layer *baton_nn_relu6(void);
 BATON_API baton_layer *baton_nn_leaky_relu(double slope);
 BATON_API baton_layer *baton_nn_elu(double alpha);
 BATON_API baton_layer *baton_nn_gelu(void);
@@ -59,8 +63,11 @@ BATON_API baton_layer *baton_nn_maxpool1d(int64_t kernel, const baton_pool1d_opt
 BATON_API baton_layer *baton_nn_avgpool2d(int64_t kernel, const baton_pool2d_options *options);
 BATON_API baton_layer *baton_nn_adaptive_avgpool2d(int64_t height, int64_t width);
 BATON_API baton_layer *baton_nn_adaptive_avgpool1d(int64_t length);
+BATON_API baton_layer *baton_nn_upsample(int64_t scale);
 
 BATON_API baton_layer *baton_nn_flatten(void); /* [N, ...] → [N, features] */
+/* Splits an axis into several, of which one size may be −1: (1, BATON_SHAPE(8, 7, 7)) makes [N, 392] a picture. */
+BATON_API baton_layer *baton_nn_unflatten(int axis, baton_shape sizes);
 BATON_API baton_layer *baton_nn_dropout(double p);
 BATON_API baton_layer *baton_nn_identity(void);
 
@@ -80,8 +87,9 @@ BATON_API int baton_summary(const baton_layer *net, baton_shape input, FILE *str
 /* A new network of built-in layers that gives what `net` gives in BATON_EVAL, with each batch norm merged into the
  * Linear or convolution before it. With s = γ / √(running_var + ε):
  *     weight′ = s·weight,   bias′ = s·(bias − running_mean) + β
- * The other layers keep their paths. A Linear is taken to get [N, features], unless the notes or the layers around it
- * suggest more axes. */
+ * The other layers keep their paths. A Linear is taken to get [N, features], unless the info or the layers around it
+ * suggest more axes. A batch norm stays where merging would lose digits, as with a mean a thousand deviations from 0.
+ */
 BATON_API baton_layer *baton_fold(const baton_layer *net);
 
 /* For a batch norm in baton_fold's result, the reason why it had to stay. NULL for any other layer. */

@@ -71,7 +71,7 @@ BATON_API baton_tensor *baton_matmul(baton_tape *tape, baton_tensor *a, baton_te
 
 /* ---- Shapes. A result may share its values with x, so write to neither while the pass lasts. ---- */
 
-/* The same values in row-major order. One size may be −1, for whatever is left. */
+/* The same values in row-major order. One size may be −1, for whatever is left. It also takes labels. */
 BATON_API baton_tensor *baton_reshape(baton_tape *tape, baton_tensor *x, baton_shape shape);
 /* Merges the axes from first to last, both included. (1, −1) leaves one row an example. */
 BATON_API baton_tensor *baton_flatten(baton_tape *tape, baton_tensor *x, int first_axis, int last_axis);

@@ -66,6 +66,19 @@ static bool merged_values_fit(const baton_layer *producer, const baton_layer *no
     return fit;
 }
 
+/* A merged layer gives the difference of two terms that are each (mean − bias) / σ deviations large, and float keeps
+ * 24 bits of them. Up to this size, the result is good to 2⁻¹⁴ of a deviation. */
+enum { MOST_DEVIATIONS = 1024 };
+
+static bool keeps_its_digits(const baton_layer *producer, const baton_layer *norm) {
+    for (int64_t c = 0; c < norm->settings.norm.channels; c++) {
+        double offset = value_or(norm, "running_mean", c, 0) - value_or(producer, "bias", c, 0);
+        double deviation = sqrt(value_or(norm, "running_var", c, 1) + norm->settings.norm.eps);
+        if (fabs(offset) > MOST_DEVIATIONS * deviation && value_or(norm, "weight", c, 1) != 0) return false;
+    }
+    return true;
+}
+
 static const char *find_obstacle(const flow *f, const baton_layer *norm) {
     if (!f->producer) return f->obstacle;
     if (is_linear(f->producer) && f->rank != 2)
@@ -73,7 +86,10 @@ static const char *find_obstacle(const flow *f, const baton_layer *norm) {
     if ((f->producer->kind->is.least_rank == 4) != (norm->kind->is.least_rank == 4) ||
         bt_layer_own_tensor(f->producer, "weight")->shape.dims[0] != norm->settings.norm.channels)
         return "it does not fit the output of the layer before it";
-    return merged_values_fit(f->producer, norm) ? NULL : "the merged weights would not be finite";
+    if (!merged_values_fit(f->producer, norm)) return "the merged weights would not be finite";
+    if (!keeps_its_digits(f->producer, norm))
+        return "its running mean is so large beside its deviation that merging would lose digits";
+    return NULL;
 }
 
 static int add_bias(baton_layer *layer, int64_t channels) {
@@ -125,8 +141,10 @@ static int fold_sequential(baton_layer *sequential, flow *f) {
 static int fold(baton_layer *layer, flow *f) {
     if (layer->kind->is.sequence) return fold_sequential(layer, f);
     if (layer->kind->is.identity) return 0;
-    if (bt_is_batchnorm(layer) && !(layer->settings.norm.why_not_folded = find_obstacle(f, layer)))
-        return merge(f->producer, layer);
+    if (bt_is_batchnorm(layer)) {
+        layer->settings.norm.why_not_folded = find_obstacle(f, layer);
+        if (!layer->settings.norm.why_not_folded) return merge(f->producer, layer);
+    }
     int rank = bt_output_rank(layer, f->rank);
     for (int64_t i = 0; i < layer->child_count; i++) {
         flow branch = {NULL, SECOND_USER, f->rank};
@@ -138,7 +156,13 @@ static int fold(baton_layer *layer, flow *f) {
 }
 
 baton_layer *bt_fold(const baton_layer *net, int rank) {
-    baton_layer *copy = bt_layer_clone(net);
+    const baton_layer *own = bt_find_custom(net);
+    if (own) {
+        baton_fail(BATON_ERROR_ARGUMENT, "expected a built-in layer, got one of your own");
+        return bt_null_for(bt_fail_at_layer(own));
+    }
+    baton_layer *copy = baton_layer_clone(net);
+    if (copy) baton_layer_freeze(copy, false);
     if (!copy || !fold(copy, &(flow){NULL, NO_PRODUCER, rank})) return copy;
     baton_layer_free(copy);
     return NULL;
@@ -146,8 +170,10 @@ baton_layer *bt_fold(const baton_layer *net, int rank) {
 
 baton_layer *baton_fold(const baton_layer *net) {
     if (!net) return BT_PASS_NULL();
-    int noted = baton_layer_info(net).input.rank;
-    baton_layer *folded = bt_fold(net, noted ? noted + 1 : features_after(net, 0) < 0 ? 0 : 2);
+    int known = baton_layer_info(net).input.rank;
+    int rank = known + 1;
+    if (!known) rank = features_after(net, 0) < 0 ? 0 : 2;
+    baton_layer *folded = bt_fold(net, rank);
     if (!folded) bt_error_prefix("baton_fold");
     return folded;
 }

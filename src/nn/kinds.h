@@ -10,11 +10,11 @@
 /* Each NAME has its bt_NAME_kind in nn/layers/. */
 // clang-format off
 #define BT_EACH_LEAF_KIND(DO)                                                                                          \
-    DO(linear) DO(conv1d) DO(conv2d)                                                                                   \
+    DO(linear) DO(conv1d) DO(conv2d) DO(embedding)                                                                     \
     DO(batchnorm1d) DO(batchnorm2d) DO(layernorm) DO(groupnorm)                                                        \
-    DO(relu) DO(leaky_relu) DO(elu) DO(gelu) DO(silu) DO(sigmoid) DO(tanh) DO(softmax) DO(log_softmax)                 \
-    DO(maxpool1d) DO(maxpool2d) DO(avgpool2d) DO(adaptive_avgpool1d) DO(adaptive_avgpool2d)                            \
-    DO(flatten) DO(dropout) DO(identity)
+    DO(relu) DO(relu6) DO(leaky_relu) DO(elu) DO(gelu) DO(silu) DO(sigmoid) DO(tanh) DO(softmax) DO(log_softmax)       \
+    DO(maxpool1d) DO(maxpool2d) DO(avgpool2d) DO(adaptive_avgpool1d) DO(adaptive_avgpool2d) DO(upsample)               \
+    DO(flatten) DO(unflatten) DO(dropout) DO(identity)
 // clang-format on
 
 #define BT_DECLARE_KIND(name) extern const bt_layer_kind bt_##name##_kind;
@@ -24,6 +24,12 @@ BT_EACH_LEAF_KIND(BT_DECLARE_KIND)
 extern const bt_layer_kind *const bt_leaf_kinds[];
 
 static inline bool bt_is_batchnorm(const baton_layer *layer) { return layer->kind->is.norm == BT_BATCH_NORM; }
+
+/* Whether a batch norm's statistics are held on purpose: it is frozen, or was so when its model was saved and has not
+ * trained since. Loading marks such a layer once its tensors are read, and recalibration takes the mark away. */
+bool bt_statistics_are_frozen(const baton_layer *norm);
+void bt_mark_statistics_frozen(baton_layer *norm);
+static inline void bt_unmark_statistics_frozen(baton_layer *norm) { norm->settings.norm.saved_frozen = false; }
 
 /* What an activation layer computes; BT_IDENTITY for any other layer. */
 static inline bt_activation bt_activation_of(const baton_layer *layer) {
@@ -53,8 +59,7 @@ int bt_fail_at_layer(const baton_layer *layer);
  * generator as it was. */
 baton_tape *bt_trace(const baton_layer *net, baton_shape input);
 
-/* A deep copy of a network of built-in layers, with its names and notes, and nothing frozen. */
-baton_layer *bt_layer_clone(const baton_layer *net);
+static inline baton_layer *bt_layer_clone(const baton_layer *net) { return baton_layer_clone(net); }
 
 /* γ / √(running_var + ε) */
 double bt_batchnorm_scale(const baton_layer *norm, int64_t channel);

@@ -54,7 +54,7 @@ baton_layer *bt_leaf_from(const bt_layer_kind *kind, const bt_settings *settings
     bt_plan plans[BT_MAX_PLANS];
     int count = layer && kind->plan ? kind->plan(&layer->settings, plans) : 0;
     for (const bt_plan *plan = plans; layer && plan < plans + count; plan++) {
-        bool is_parameter = plan->role == BT_RANDOM_PARAMETER || plan->role == BT_CONSTANT_PARAMETER;
+        bool is_parameter = plan->role != BT_STATISTIC && plan->role != BT_COUNTER;
         layer = bt_layer_add_tensor(layer, plan->name, source(plan, context), is_parameter);
     }
     return layer;
@@ -68,6 +68,7 @@ baton_tensor *bt_initial_tensor(const bt_plan *plan, void *context) {
         if (counter) memset(bt_bytes(counter), 0, sizeof(int64_t));
         return counter;
     }
+    if (plan->role == BT_NORMAL_PARAMETER) return baton_tensor_normal(plan->shape, 0, plan->start);
     if (plan->role != BT_RANDOM_PARAMETER) return baton_tensor_full(plan->shape, plan->start);
     uint64_t *key = context;
     *key = *key ? bt_random_at(*key, UINT64_MAX) : bt_random_next();

@@ -20,6 +20,8 @@ typedef union {
         double eps, momentum;
         bool affine, bias, cut_mean_path, cut_variance_path;
         const char *why_not_folded;
+        bool saved_frozen; /* see bt_statistics_are_frozen */
+        int64_t batches_when_saved;
     } norm;
     struct {
         int64_t kernel[2], stride[2], padding[2], output[2];
@@ -28,11 +30,18 @@ typedef union {
         double parameter; /* LeakyReLU's slope, or ELU's alpha */
     } activation;
     struct {
-        int64_t first, last; /* negative from the end; Softmax and LogSoftmax use the first */
+        int64_t first, last; /* negative from the end; Flatten alone uses the last */
+        baton_shape sizes;   /* into which Unflatten splits the first */
     } axes;
     struct {
         double p;
     } dropout;
+    struct {
+        int64_t count, width;
+    } embedding;
+    struct {
+        int64_t scale;
+    } upsample;
 } bt_settings;
 
 #define BT_MAX_SETTING INT32_MAX
@@ -67,8 +76,8 @@ typedef struct {
 typedef struct {
     const char *name;
     baton_shape shape;
-    enum { BT_RANDOM_PARAMETER, BT_CONSTANT_PARAMETER, BT_STATISTIC, BT_COUNTER } role;
-    double start; /* its first value, or the bound of the random ones */
+    enum { BT_RANDOM_PARAMETER, BT_NORMAL_PARAMETER, BT_CONSTANT_PARAMETER, BT_STATISTIC, BT_COUNTER } role;
+    double start; /* its first value, the bound of uniformly random ones, or the deviation of normal ones */
 } bt_plan;
 
 enum { BT_MAX_PLANS = 5 };

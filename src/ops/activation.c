@@ -70,6 +70,7 @@ static baton_tensor *activate(baton_tape *tape, baton_tensor *x, bt_activation_f
 }
 
 baton_tensor *baton_relu(baton_tape *tape, baton_tensor *x) { return activate(tape, x, BT_RELU, 0); }
+baton_tensor *baton_relu6(baton_tape *tape, baton_tensor *x) { return activate(tape, x, BT_RELU6, 0); }
 baton_tensor *baton_gelu(baton_tape *tape, baton_tensor *x) { return activate(tape, x, BT_GELU, 0); }
 baton_tensor *baton_silu(baton_tape *tape, baton_tensor *x) { return activate(tape, x, BT_SILU, 0); }
 baton_tensor *baton_sigmoid(baton_tape *tape, baton_tensor *x) { return activate(tape, x, BT_SIGMOID, 0); }

@@ -27,7 +27,7 @@ static baton_tensor *reshaped(baton_tape *tape, baton_tensor *x, baton_shape sha
 }
 
 baton_tensor *baton_reshape(baton_tape *tape, baton_tensor *x, baton_shape shape) {
-    if (!bt_op_begin(tape, "reshape", BT_INPUTS(x))) return NULL;
+    if (!bt_op_begin(tape, "reshape", NULL, 0) || !bt_op_input(tape, x)) return NULL;
     baton_shape filled = shape;
     int64_t *open = NULL; /* the first −1; a second is refused as negative */
     for (int axis = 0; !open && axis < shape.rank && axis < BATON_MAX_RANK; axis++)

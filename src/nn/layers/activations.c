@@ -47,6 +47,13 @@ const bt_layer_kind bt_relu_kind = {
     .is = {.activation = BT_RELU, BT_ELEMENTWISE},
 };
 
+const bt_layer_kind bt_relu6_kind = {
+    .name = "ReLU6",
+    .forward = activation_forward,
+    .fields = inplace_fields,
+    .is = {.activation = BT_RELU6, BT_ELEMENTWISE},
+};
+
 const bt_layer_kind bt_leaky_relu_kind = {
     .name = "LeakyReLU",
     .forward = activation_forward,
@@ -108,6 +115,7 @@ const bt_layer_kind bt_log_softmax_kind = {
 };
 
 baton_layer *baton_nn_relu(void) { return bt_leaf_new(&bt_relu_kind, NULL); }
+baton_layer *baton_nn_relu6(void) { return bt_leaf_new(&bt_relu6_kind, NULL); }
 baton_layer *baton_nn_gelu(void) { return bt_leaf_new(&bt_gelu_kind, NULL); }
 baton_layer *baton_nn_silu(void) { return bt_leaf_new(&bt_silu_kind, NULL); }
 baton_layer *baton_nn_sigmoid(void) { return bt_leaf_new(&bt_sigmoid_kind, NULL); }

@@ -79,6 +79,21 @@ baton_layer *baton_nn_batchnorm2d(int64_t channels, const baton_norm_options *op
     return new_norm(&bt_batchnorm2d_kind, (bt_settings){.norm = {channels, .momentum = DEFAULT_MOMENTUM}}, options);
 }
 
+static int64_t batches_tracked(const baton_layer *norm) {
+    return *(const int64_t *)bt_bytes(bt_layer_own_tensor(norm, "num_batches_tracked"));
+}
+
+bool bt_statistics_are_frozen(const baton_layer *norm) {
+    if (!bt_is_batchnorm(norm)) return false;
+    const bt_settings *s = &norm->settings;
+    return norm->frozen || (s->norm.saved_frozen && s->norm.batches_when_saved == batches_tracked(norm));
+}
+
+void bt_mark_statistics_frozen(baton_layer *norm) {
+    norm->settings.norm.saved_frozen = true;
+    norm->settings.norm.batches_when_saved = batches_tracked(norm);
+}
+
 int baton_batchnorm_set_momentum(baton_layer *net, double momentum) {
     if (!net) return BT_GOT_NULL();
     if (!(momentum >= 0 && momentum <= 1))
