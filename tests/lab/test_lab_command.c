@@ -1,7 +1,10 @@
 /* baton-lab, run as a user would. */
 #include "support/workspace.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 static json_t *runs_in(const char *summary) { return MADE(json_object_get(json_in(summary), "runs")); }
 
@@ -33,8 +36,10 @@ static void all_writes_an_index_and_a_folder_each(void **state) {
         char link[64];
         snprintf(link, sizeof link, "href='%s/report.html'", names[i]);
         assert_holds(text_in("runs/lab/index.html"), link);
-        assert_exits(0, "cd runs/lab/%s && ls *.svg metrics.csv summary.json && grep 'The claim' report.html",
-                     names[i]);
+        assert_exits(0, "cd runs/lab/%s && ls *.svg metrics.csv summary.json && cat report.html", names[i]);
+        const char *page = text_in("stdout"), *first_plot = MADE(strstr(page, "<svg"));
+        assert_holds(page, "The claim that");
+        assert_null(strstr(first_plot, "The claim that")); /* verdicts stand above the plots */
     }
 
     const char *summary = "runs/lab/learning-rate/summary.json";
@@ -49,6 +54,16 @@ static void all_writes_an_index_and_a_folder_each(void **state) {
     assert_string_equal(norm_of(summary, 2), "group");
     for (size_t run = 0; run < 18; run += 3) assert_near(number_of(summary, run, "batch_size"), 2 << run / 3, 0);
     assert_near(number_of(summary, 0, "steps"), 2 * number_of(summary, 3, "steps"), 0);
+    for (size_t run = 0; run < 4; run++)
+        assert_true(number_of("runs/lab/cut-paths/summary.json", run, "recalibrated_accuracy") > 0);
+    assert_near(number_of("runs/lab/depth/summary.json", 4, "init_bias"), -6, 0);
+    assert_exits(0, "cd runs/lab && ls cut-paths/cut-paths-unit.svg depth/depth-gradients-none-biased.svg "
+                    "landscape/landscape-valley-none.svg shift/shift-tuned-faded.svg");
+
+    /* The next run into that folder moves this one aside whole, so that its links still lead somewhere. */
+    assert_exits(0, "baton-lab affine --data '<b>.csv' --steps 1 --threads 1 --out runs/lab");
+    assert_exits(0, "cd runs/lab && ls earlier-1/index.html earlier-1/shift/report.html affine-loss.svg && ! ls shift");
+    assert_exits(0, "rm -r runs");
 }
 
 static void repeats_take_the_next_seeds(void **state) {
@@ -74,6 +89,37 @@ static void runs_that_diverge_are_results(void **state) {
     assert_true(json_is_null(json_object_get(run, "test_accuracy")));
 }
 
+static void an_earlier_run_is_moved_aside(void **state) {
+    (void)state;
+    write_table("table.csv", 1);
+    assert_exits(0, "baton-lab affine --data table.csv --steps 1 --threads 1 --out again");
+    assert_exits(0, "cp -r again first && echo mine > again/plan.txt");
+    assert_complains(1, "baton-lab drift --data nowhere --out again", "nowhere");
+    assert_exits(0, "baton-lab drift --data table.csv --steps 1 --threads 1 --out again");
+    assert_holds(text_in("stderr"), "again/earlier-1");
+    assert_exits(0, "diff -r first again/earlier-1 && ls again/plan.txt again/drift-mean.svg && ! ls again/affine*");
+}
+
+/* The test holds the lock that a running program would. */
+static void a_folder_in_use_or_unusable_is_refused_before_training(void **state) {
+    (void)state;
+    write_table("table.csv", 1);
+    assert_exits(0, "mkdir -p busy/shift && touch busy/summary.json busy/shift/summary.json");
+    int folder = open("busy/shift", O_RDONLY | O_CLOEXEC);
+    assert_int_equal(flock(folder, LOCK_EX), 0);
+    const char *const cases[][2] = {{"shift --out busy/shift", "in use"},
+                                    {"all --out busy", "in use"},
+                                    {"drift --out table.csv/out", "table.csv"},
+                                    {"all --out table.csv/out", "table.csv"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_exits(1, "baton-lab %s --data table.csv --steps 1 --threads 1", cases[i][0]);
+        assert_holds(text_in("stderr"), cases[i][1]);
+        assert_null(strstr(text_in("stderr"), "rate 0.")); /* no progress line */
+    }
+    assert_exits(0, "ls busy/summary.json busy/shift/summary.json");
+    close(folder);
+}
+
 static void bad_input_gets_a_message(void **state) {
     (void)state;
     assert_exits(0, "baton-lab --help");
@@ -85,8 +131,11 @@ static void bad_input_gets_a_message(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(all_writes_an_index_and_a_folder_each), cmocka_unit_test(repeats_take_the_next_seeds),
-        cmocka_unit_test(runs_that_diverge_are_results), cmocka_unit_test(bad_input_gets_a_message)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(all_writes_an_index_and_a_folder_each),
+                                       cmocka_unit_test(repeats_take_the_next_seeds),
+                                       cmocka_unit_test(runs_that_diverge_are_results),
+                                       cmocka_unit_test(an_earlier_run_is_moved_aside),
+                                       cmocka_unit_test(a_folder_in_use_or_unusable_is_refused_before_training),
+                                       cmocka_unit_test(bad_input_gets_a_message)};
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }

@@ -1,6 +1,9 @@
 /* What the experiments measure, against what must be so by the mathematics. */
-#include "apps/lab/lab.h"
+#include "apps/lab/histograms.h"
+#include "apps/lab/valley.h"
 #include "support/check.h"
+
+#include <stdlib.h>
 
 extern const experiment drift_experiment, depth_experiment, cut_paths_experiment, eval_mode_experiment,
     shift_experiment;
@@ -18,9 +21,14 @@ static int open_lab(void **state) {
         labels[i] = i % FEATURES;
         for (int k = i * FEATURES; k < (i + 1) * FEATURES; k++) inputs[k] = (float)(0.1 * sin(k * k) + 0.3 * labels[i]);
     }
-    baton_dataset *data = baton_dataset_from_floats(EXAMPLES, BATON_SHAPE(FEATURES), inputs, &(baton_targets){labels});
+    baton_dataset *data =
+        baton_dataset_from_floats(EXAMPLES, BATON_SHAPE(FEATURES), inputs, &(baton_targets){.labels = labels});
     found = (results){.repeats = 1, .steps = 2, .classes = FEATURES};
-    lab = (laboratory){&drift_experiment, &found, {.train = data, .test = data}, 1, baton_tape_new()};
+    lab = (laboratory){.current = &drift_experiment,
+                       .found = &found,
+                       .data = {.train = data, .test = data},
+                       .seed = 1,
+                       .tape = baton_tape_new()};
     return !data || !lab.tape || baton_set_threads(1);
 }
 
@@ -29,6 +37,7 @@ static int close_lab(void **state) {
     baton_dataset_free(lab.data.train);
     baton_tape_free(lab.tape);
     free_runs(&lab);
+    clear_results(&found);
     return lab.status;
 }
 
@@ -44,24 +53,24 @@ static double final_loss(int64_t run) { return bt_final_score(&lab.runs[run].his
 
 static void a_short_step_lowers_the_loss_by_the_gradients_square(void **state) {
     (void)state;
-    baton_layer *net = MADE(trained_network(&lab, (trial){NORM_BATCH}));
-    foothold here;
-    assert_true(take_foothold(&lab, &here, net, 0));
+    baton_layer *net = MADE(trained_network(&lab, (trial){.norm = NORM_BATCH}));
+    snapshot start;
+    assert_true(take_snapshot(&lab, &start, net, 0));
     double square = 0, rate = 1e-3;
-    for (int64_t i = 0; i < here.size; i++) square += (double)here.gradient[i] * here.gradient[i];
-    assert_ok(step_from(&here, -rate));
-    double uphill = loss_and_gradient(&lab, &here, NULL);
-    assert_ok(step_from(&here, rate));
-    assert_near((uphill - loss_and_gradient(&lab, &here, NULL)) / (2 * rate * square), 1, 0.01);
-    leave_foothold(&here);
+    for (int64_t i = 0; i < start.size; i++) square += (double)start.gradient[i] * start.gradient[i];
+    assert_ok(step_from(&start, -rate));
+    double uphill = loss_and_gradient(&lab, &start, start.scratch);
+    assert_ok(step_from(&start, rate));
+    assert_near((uphill - loss_and_gradient(&lab, &start, start.scratch)) / (2 * rate * square), 1, 0.01);
+    restore_snapshot(&start);
     baton_layer_free(net);
 }
 
 static void measuring_drift_leaves_training_alone(void **state) {
     (void)state;
     measure(&drift_experiment, 3);
-    trained_accuracy(&lab, (trial){NORM_NONE});
-    trained_accuracy(&lab, (trial){NORM_BATCH});
+    trained_accuracy(&lab, (trial){.norm = NORM_NONE});
+    trained_accuracy(&lab, (trial){.norm = NORM_BATCH});
     for (int run = 0; run < 2; run++) assert_near(final_loss(run), final_loss(run + 2), 0);
     /* Out of batch norm only beta moves the mean; before it, every weight does. */
     for (int layer = 0; layer < 3; layer++) assert_true(at(0, 2, layer) > 0 && at(0, 2, layer) < at(0, 1, layer));
@@ -70,29 +79,82 @@ static void measuring_drift_leaves_training_alone(void **state) {
 static void a_run_that_diverges_is_a_result(void **state) {
     (void)state;
     found.steps = 20;
-    assert_near(trained_accuracy(&lab, (trial){NORM_NONE, .lr = 1e38}), NAN, 0);
+    assert_near(trained_accuracy(&lab, (trial){.norm = NORM_NONE, .lr = 1e38}).recalibrated, NAN, 0);
     assert_int_equal(lab.runs[0].history.ending, BATON_FIT_DIVERGED);
-    assert_true(isfinite(trained_accuracy(&lab, (trial){NORM_BATCH})));
+    assert_true(isfinite(trained_accuracy(&lab, (trial){.norm = NORM_BATCH}).recalibrated));
     assert_int_equal(lab.runs[1].history.steps, 20);
 }
 
-static void gradients_vanish_and_sigmoids_saturate_without_batch_norm(void **state) {
+static void saturation_and_a_vanishing_gradient_are_two_things(void **state) {
     (void)state;
+    enum { GRADIENT = 1, SATURATION };
+    enum { PLAIN_SMALL, BATCH_SMALL, PLAIN_LARGE, BATCH_LARGE, PLAIN_BIASED };
     measure(&depth_experiment, 1);
-    assert_true(at(1, 0, 1) < 1e-4 * at(1, 0, 10));
-    assert_true(at(1, 1, 1) > 0.1 * at(1, 1, 10));
-    assert_true(at(2, 2, 5) > 0.5);
-    assert_true(at(2, 3, 5) < 0.01);
+    assert_true(at(GRADIENT, PLAIN_SMALL, 1) < 1e-4 * at(GRADIENT, PLAIN_SMALL, 10));
+    assert_true(at(SATURATION, PLAIN_SMALL, 5) < 0.01);
+    assert_true(at(GRADIENT, PLAIN_LARGE, 1) > 0.1 * at(GRADIENT, PLAIN_LARGE, 10));
+    assert_true(at(SATURATION, PLAIN_LARGE, 5) > 0.5);
+    assert_true(at(GRADIENT, PLAIN_BIASED, 1) < 1e-4 * at(GRADIENT, PLAIN_BIASED, 10));
+    assert_true(at(SATURATION, PLAIN_BIASED, 5) > 0.9);
+    assert_true(at(GRADIENT, BATCH_SMALL, 1) > 0.1 * at(GRADIENT, BATCH_SMALL, 10));
+    assert_true(at(SATURATION, BATCH_LARGE, 5) < 0.01);
+    assert_int_equal(found.picture_count, 10);
+}
+
+static void histograms_count_each_value_once(void **state) {
+    (void)state;
+    histograms shown = {.axis = {.log = true, .low = 1e-4, .high = 1}};
+    count_values(&shown, 0, FIRST_LAYER, (float[]){0, 1e-9f, 0.011f, -0.011f, 1, INFINITY, NAN}, 7);
+    count_values(&shown, 0, LAST_LAYER, (float[]){1}, 1);
+    assert_int_equal(shown.moments, 1);
+    for (int bin = 0; bin < BINS; bin++)
+        assert_near(shown.counts[0][FIRST_LAYER][bin], bin == 0 || bin == BINS / 2 || bin == BINS - 1 ? 2 : 0, 0);
+    for (int step = 1; step < 2 * MAX_MOMENTS; step++) count_values(&shown, step, FIRST_LAYER, (float[]){1}, 1);
+    assert_int_equal(shown.moments, MAX_MOMENTS);
 }
 
 static void the_bias_grows_evenly_while_the_loss_stands_still(void **state) {
     (void)state;
+    enum { LAG = 3, BIAS };
     measure(&cut_paths_experiment, 1);
-    assert_near(at(2, 0, 100), 0, 1e-4);
-    assert_true(at(2, 1, 100) > 3);
-    assert_near(at(2, 1, 100), 2 * at(2, 1, 50), 1e-3);
-    assert_near(at(2, 3, 100), at(2, 3, 0), 1e-4);
+    assert_near(at(BIAS, 0, 100), 0, 1e-4);
+    assert_true(at(BIAS, 1, 100) > 3);
+    assert_near(at(BIAS, 1, 100), 2 * at(BIAS, 1, 50), 1e-3);
+    assert_near(at(BIAS, 3, 100), at(BIAS, 3, 0), 1e-4);
     for (int run = 1; run < 4; run++) assert_true(final_loss(run) != final_loss(0));
+    for (int line = 0; line < 4; line++) assert_true(at(LAG, line, 1) > 0);
+}
+
+/* Whatever the running statistics hold, the recalibrated accuracy is that of the weights. */
+static void recalibrated_accuracy_ignores_stale_statistics_and_keeps_them(void **state) {
+    (void)state;
+    baton_layer *net = MADE(trained_network(&lab, (trial){.norm = NORM_BATCH, .lr = 0.5, .steps = 30}));
+    double accuracy = final_accuracy(&lab.runs[0]).recalibrated;
+    assert_true(accuracy > 0.9);
+    int64_t size;
+    float *stale = MADE(copy_tensors(net, STATISTICS, &size));
+    assert_int_equal(size, 2 * PAPER_DEPTH * WIDTH);
+    for (int64_t i = 0; i < size; i++) stale[i] += 100;
+    assert_ok(write_tensors(net, STATISTICS, stale));
+    assert_true(accuracy_on(&lab, net, lab.data.test) < 0.4);
+    assert_near(recalibrated_accuracy(&lab, net, &lab.data), accuracy, 0);
+    float *afterwards = MADE(copy_tensors(net, STATISTICS, NULL));
+    assert_memory_equal(afterwards, stale, (size_t)size * sizeof *stale);
+    free(afterwards);
+    free(stale);
+    baton_layer_free(net);
+}
+
+/* With curvatures of 1 to 25, the best rate shrinks the error along the valley's floor by 24/26 a step. */
+static void normalizing_rounds_the_valley(void **state) {
+    (void)state;
+    descend_valley(&lab, 0, NORM_NONE);
+    descend_valley(&lab, 0, NORM_BATCH);
+    assert_near(at(0, NORM_NONE, 0), at(0, NORM_BATCH, 0), 0);
+    assert_near(at(0, NORM_NONE, 0), 4 * 4 + 2 * 2, 3);
+    assert_near(log(at(0, NORM_NONE, VALLEY_STEPS)), log(16 * pow(24.0 / 26, 2 * VALLEY_STEPS)), 1);
+    assert_true(at(0, NORM_BATCH, VALLEY_STEPS) < at(0, NORM_NONE, VALLEY_STEPS) / 5);
+    assert_int_equal(found.picture_count, 2);
 }
 
 static void only_batch_statistics_heed_the_batch_mates(void **state) {
@@ -107,11 +169,17 @@ static void only_batch_statistics_heed_the_batch_mates(void **state) {
 static void recalibration_undoes_a_fade_and_is_then_undone(void **state) {
     (void)state;
     measure(&shift_experiment, 40);
-    assert_near(at(0, 0, 0), bt_final_score(&lab.runs[1].history).accuracy, 0);
+    assert_near(at(0, 0, 0), final_accuracy(&lab.runs[1]).recalibrated, 0);
     assert_true(at(0, 0, 0.8) < at(0, 0, 0) - 0.1);
     assert_near(at(0, 1, 0.8), at(0, 1, 0), 0);
     assert_near(at(1, 1, EXAMPLES), at(0, 1, 0.6), 0);
     assert_true(isfinite(at(1, 2, 1)));
+
+    /* Fine-tuning carries the running statistics from the original examples to the faded ones. */
+    enum { ON_FADED = 2, ON_ORIGINAL };
+    assert_true(at(ON_FADED, 0, 1) < at(ON_FADED, 1, 1) - 0.1);
+    assert_near(at(ON_FADED, 0, 100), at(ON_FADED, 1, 100), 0.05);
+    assert_near(at(ON_ORIGINAL, 1, 100), at(ON_FADED, 1, 100), 0.05);
 }
 
 #define IN_LAB(test) cmocka_unit_test_setup_teardown(test, open_lab, close_lab)
@@ -120,7 +188,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {IN_LAB(a_short_step_lowers_the_loss_by_the_gradients_square),
                                        IN_LAB(measuring_drift_leaves_training_alone),
                                        IN_LAB(a_run_that_diverges_is_a_result),
-                                       IN_LAB(gradients_vanish_and_sigmoids_saturate_without_batch_norm),
+                                       IN_LAB(saturation_and_a_vanishing_gradient_are_two_things),
+                                       IN_LAB(histograms_count_each_value_once),
+                                       IN_LAB(recalibrated_accuracy_ignores_stale_statistics_and_keeps_them),
+                                       IN_LAB(normalizing_rounds_the_valley),
                                        IN_LAB(the_bias_grows_evenly_while_the_loss_stands_still),
                                        IN_LAB(only_batch_statistics_heed_the_batch_mates),
                                        IN_LAB(recalibration_undoes_a_fade_and_is_then_undone)};

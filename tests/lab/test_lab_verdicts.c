@@ -5,13 +5,15 @@
 #include <string.h>
 
 extern const experiment learning_rate_experiment, batch_size_experiment, regularization_experiment, shift_experiment,
-    landscape_experiment;
+    landscape_experiment, cut_paths_experiment, depth_experiment, drift_experiment;
 
 static results found;
 
 static void start(int repeats) {
-    bt_text_free(&found.conclusion);
-    found = (results){.repeats = repeats, .steps = 100, .classes = 10};
+    clear_results(&found);
+    found.repeats = repeats;
+    found.steps = 100;
+    found.classes = 10;
 }
 
 static void note_line(int chart, int line, int count, const double *x, const double *values) {
@@ -41,36 +43,41 @@ static void figures_give_the_mean_and_range_over_seeds(void **state) {
 
 static void a_lead_counts_only_beyond_the_seeds_spread(void **state) {
     (void)state;
-    figure high = {0.9, 0.85, 0.95};
-    assert_int_equal(ahead(high, (figure){0.8, 0.78, 0.84}), HOLDS);
-    assert_int_equal(ahead(high, (figure){0.8, 0.7, 0.86}), UNSETTLED);
+    figure high = {.mean = 0.9, .low = 0.85, .high = 0.95};
+    assert_int_equal(ahead(high, (figure){.mean = 0.8, .low = 0.78, .high = 0.84}), HOLDS);
+    assert_int_equal(ahead(high, (figure){.mean = 0.8, .low = 0.7, .high = 0.86}), UNSETTLED);
     assert_int_equal(ahead(high, exactly(0.895)), FAILS);
     assert_int_equal(ahead(high, exactly(NAN)), HOLDS);
     assert_int_equal(ahead(exactly(NAN), high), FAILS);
 }
 
+static const char *sentence_on_rates(const double *plain, const double *recalibrated, const double *running) {
+    const double rates[] = {0.1, 1, 10};
+    start(1);
+    note_line(0, RANGE_PLAIN, 3, rates, plain);
+    note_line(0, RANGE_RECALIBRATED, 3, rates, recalibrated);
+    note_line(0, RANGE_RUNNING, 3, rates, running);
+    return sentence_of(&learning_rate_experiment);
+}
+
 static void the_rates_that_train_are_named(void **state) {
     (void)state;
-    const double rates[] = {0.1, 1, 10}, narrow[] = {0.2, 0.8, NAN}, wide[] = {0.7, 0.9, 0.6};
-    start(1);
-    note_line(0, NORM_NONE, 3, rates, narrow);
-    note_line(0, NORM_BATCH, 3, rates, wide);
-    assert_holds(sentence_of(&learning_rate_experiment), " holds: ", "reach 50%",
-                 "0.1, 1 and 10 with it (best 90.0%), and 1 without (best 80.0%)");
-    start(1);
-    note_line(0, NORM_NONE, 3, rates, wide);
-    note_line(0, NORM_BATCH, 3, rates, narrow);
-    assert_holds(sentence_of(&learning_rate_experiment), "does not hold", "are 1 with it");
+    const double narrow[] = {0.2, 0.8, NAN}, wide[] = {0.7, 0.9, 0.6};
+    assert_holds(sentence_on_rates(narrow, wide, wide), "” holds.",
+                 "reach 50% test accuracy: 0.1, 1 and 10. Without batch norm, these do: 1.",
+                 "90.0% with it and 80.0% without");
+    assert_holds(sentence_on_rates(wide, narrow, narrow), "does not hold", "accuracy: 1. Without");
+    assert_holds(sentence_on_rates(narrow, wide, narrow), "” holds.", "Under its running statistics, these do: 1.");
 }
 
 static void one_unlucky_seed_does_not_settle_the_range(void **state) {
     (void)state;
     start(2);
     for (; found.repeat < 2; found.repeat++) {
-        note_line(0, NORM_NONE, 2, (double[]){1, 10}, (double[]){0.9, found.repeat ? NAN : 0.9});
-        note_line(0, NORM_BATCH, 2, (double[]){1, 10}, (double[]){0.9, 0.9});
+        note_line(0, RANGE_PLAIN, 2, (double[]){1, 10}, (double[]){0.9, found.repeat ? NAN : 0.9});
+        note_line(0, RANGE_RECALIBRATED, 2, (double[]){1, 10}, (double[]){0.9, 0.9});
     }
-    assert_holds(sentence_of(&learning_rate_experiment), "is not settled", "1 and 10 (1 of 2 seeds) without");
+    assert_holds(sentence_of(&learning_rate_experiment), "is not settled", "1 and 10 (1 of 2 seeds).");
 }
 
 static void batch_norm_can_be_hurt_most_and_stay_ahead(void **state) {
@@ -78,7 +85,7 @@ static void batch_norm_can_be_hurt_most_and_stay_ahead(void **state) {
     start(1);
     for (int line = 0; line < 3; line++)
         note_line(0, line, 2, (double[]){2, 64}, (double[]){line ? 0.5 : 0.6, line ? 0.5 : 0.9});
-    assert_holds(sentence_of(&batch_size_experiment), " holds: ");
+    assert_holds(sentence_of(&batch_size_experiment), "” holds.");
 }
 
 static void a_lead_on_any_features_is_no_help_with_scaled_ones(void **state) {
@@ -87,7 +94,7 @@ static void a_lead_on_any_features_is_no_help_with_scaled_ones(void **state) {
         start(1);
         note_line(3, 0, 2, (double[]){0, 1}, (double[]){0.6, plain_falls ? 0.3 : 0.6});
         note_line(3, 1, 2, (double[]){0, 1}, (double[]){0.8, 0.8});
-        assert_holds(sentence_of(&landscape_experiment), plain_falls ? "features holds" : "features does not hold");
+        assert_holds(sentence_of(&landscape_experiment), plain_falls ? "features” holds" : "features” does not hold");
     }
 }
 
@@ -95,13 +102,14 @@ static void networks_that_only_guess_settle_nothing(void **state) {
     (void)state;
     const experiment *judged[] = {&learning_rate_experiment, &batch_size_experiment, &regularization_experiment,
                                   &shift_experiment};
-    const double x[] = {0, 0.6, 2, 64, 100};
+    const double x[] = {0, 0.6, 2, 64, 60};
     for (int i = 0; i < BT_COUNT(judged); i++) {
         start(1);
         for (int chart = 0; chart < 2; chart++)
             for (int line = 0; line < 3; line++)
                 note_line(chart, line, 5, x, (double[]){0.1, 0.1, 0.09 + 0.02 * line, 0.12, 0.1});
         assert_holds(sentence_of(judged[i]), "is not settled");
+        assert_null(strstr(found.conclusion.bytes, "” holds."));
     }
 }
 
@@ -111,20 +119,87 @@ static void small_batches_must_hurt_batch_norm_most(void **state) {
         start(1);
         for (int line = 0; line < 3; line++)
             note_line(0, line, 2, (double[]){2, 64}, (double[]){!line || others_fall ? 0.6 : 0.9, 0.9});
-        assert_holds(sentence_of(&batch_size_experiment),
-                     others_fall ? "does not hold" : " holds: ", "batch norm goes from 90.0% to 60.0%");
+        assert_holds(sentence_of(&batch_size_experiment), others_fall ? "does not hold" : "” holds.",
+                     "batch norm goes from 90.0% to 60.0%");
     }
 }
 
-static void learning_less_is_no_regularization(void **state) {
+static void note_overfitting(norm_kind norm, int batch_size, double test, double gap) {
+    note(&found, 0, norm, batch_size, test);
+    note(&found, 1, norm, batch_size, gap);
+}
+
+static void regularization_is_judged_at_each_batch_size(void **state) {
     (void)state;
-    for (int behind = 0; behind < 2; behind++) {
+    const int sizes[] = {4, 16, 60};
+    start(1);
+    for (int i = 0; i < BT_COUNT(sizes); i++) note_overfitting(NORM_NONE, sizes[i], 0.8, 0.2);
+    note_overfitting(NORM_BATCH, 4, 0.5, 0.1);
+    note_overfitting(NORM_BATCH, 16, 0.85, 0.1);
+    note_overfitting(NORM_BATCH, 60, 0.8, 0.2);
+    assert_holds(sentence_of(&regularization_experiment), "of 4” does not hold", "less was learned", "of 16” holds",
+                 "of 60” does not hold");
+}
+
+static void stale_statistics_are_not_blamed_on_the_weights(void **state) {
+    (void)state;
+    enum { RECALIBRATED = 0, RUNNING = 2, LAG = 3 };
+    for (int weights_are_bad = 0; weights_are_bad < 2; weights_are_bad++) {
         start(1);
-        note(&found, 0, NORM_NONE, 100, 0.8);
-        note(&found, 0, NORM_BATCH, 100, behind ? 0.5 : 0.85);
-        note(&found, 1, NORM_NONE, 100, 0.2);
-        note(&found, 1, NORM_BATCH, 100, 0.1);
-        assert_holds(sentence_of(&regularization_experiment), behind ? "does not hold" : " holds: ");
+        note(&found, RUNNING, 0, 100, 0.8);
+        note(&found, RUNNING, 1, 100, 0.3);
+        note(&found, RECALIBRATED, 0, 100, 0.8);
+        note(&found, RECALIBRATED, 1, 100, weights_are_bad ? 0.3 : 0.8);
+        note_line(LAG, 0, 3, (double[]){0, 1, 2}, (double[]){0.1, 0.1, 0.1});
+        note_line(LAG, 1, 3, (double[]){0, 1, 2}, (double[]){0.1, 2, 0.5});
+        assert_holds(sentence_of(&cut_paths_experiment), "In the second layer",
+                     weights_are_bad ? "mean gives less accurate weights” holds"
+                                     : "mean gives less accurate weights” does not hold",
+                     weights_are_bad ? "stale” does not hold" : "stale” holds");
+        assert_int_equal(!strstr(found.conclusion.bytes, "cannot keep up"), weights_are_bad);
+    }
+}
+
+static void saturation_is_blamed_only_where_the_gradient_vanishes_with_it(void **state) {
+    (void)state;
+    enum { GRADIENT = 1, SATURATION };
+    const char *const expected[2][2] = {{"small weights” does not hold", "without saturation"},
+                                        {"does not vanish", "vanish from small weights” holds"}};
+    for (int saturated = 0; saturated < 2; saturated++) {
+        for (int vanishes = 0; vanishes < 2; vanishes++) {
+            start(1);
+            note_line(GRADIENT, 0, 2, (double[]){1, 10}, (double[]){vanishes ? 1e-6 : 1, 1});
+            note(&found, SATURATION, 0, 1, saturated ? 0.9 : 0);
+            assert_holds(sentence_of(&depth_experiment), expected[saturated][vanishes]);
+            assert_int_equal(strstr(found.conclusion.bytes, "” holds") != NULL, saturated && vanishes);
+        }
+    }
+}
+
+/* Over all layers, this drift is a third of the plain one. */
+static void drift_is_judged_layer_by_layer(void **state) {
+    (void)state;
+    start(1);
+    for (int chart = 0; chart < 2; chart++) {
+        note_line(chart, 0, 3, (double[]){0, 1, 2}, (double[]){1, 10, 28});
+        note_line(chart, 1, 3, (double[]){0, 1, 2}, (double[]){6, 5, 2});
+    }
+    assert_holds(sentence_of(&drift_experiment), "own input in every layer” does not hold",
+                 "first, the mean moves 6.0 times as far", "third, the mean moves 1/14 as far");
+}
+
+static void forgetting_that_recalibration_cannot_undo_is_in_the_weights(void **state) {
+    (void)state;
+    enum { ON_FADED = 2, ON_ORIGINAL };
+    for (int undone = 0; undone < 2; undone++) {
+        start(1);
+        note(&found, 0, 0, 0, 0.9);
+        note(&found, ON_FADED, 0, 5, undone ? 0.5 : 0.9);
+        note(&found, ON_FADED, 1, 5, 0.9);
+        note(&found, ON_ORIGINAL, 0, 100, 0.5);
+        note(&found, ON_ORIGINAL, 1, 100, undone ? 0.9 : 0.6);
+        assert_holds(sentence_of(&shift_experiment), undone ? "stale” holds" : "stale” does not hold",
+                     undone ? "mostly statistics” holds" : "mostly statistics” does not hold");
     }
 }
 
@@ -135,7 +210,7 @@ static void recalibration_must_win_back_most_of_the_loss(void **state) {
         note_line(0, 0, 2, (double[]){0, 0.6}, (double[]){0.9, 0.3});
         note(&found, 0, 1, 0.6, half ? 0.6 : 0.88);
         note_line(1, 1, 3, (double[]){2, 10, 100}, (double[]){0.5, half ? 0.6 : 0.85, half ? 0.6 : 0.88});
-        assert_holds(sentence_of(&shift_experiment), half ? "does not hold" : " holds: ", "from 90.0% to 30.0%");
+        assert_holds(sentence_of(&shift_experiment), half ? "does not hold" : "” holds.", "from 90.0% to 30.0%");
         assert_int_equal(!strstr(found.conclusion.bytes, " 10 examples are the fewest"), half);
     }
 }
@@ -145,9 +220,9 @@ static void no_claim_holds_when_every_run_diverged(void **state) {
     for (int i = 0; i < EXPERIMENT_COUNT; i++) {
         start(1);
         assert_holds(sentence_of(experiments[i]), "diverged");
-        assert_null(strstr(found.conclusion.bytes, " holds: "));
+        assert_null(strstr(found.conclusion.bytes, "” holds."));
     }
-    bt_text_free(&found.conclusion);
+    clear_results(&found);
 }
 
 int main(void) {
@@ -159,7 +234,12 @@ int main(void) {
                                        cmocka_unit_test(a_lead_on_any_features_is_no_help_with_scaled_ones),
                                        cmocka_unit_test(networks_that_only_guess_settle_nothing),
                                        cmocka_unit_test(small_batches_must_hurt_batch_norm_most),
-                                       cmocka_unit_test(learning_less_is_no_regularization),
+                                       cmocka_unit_test(regularization_is_judged_at_each_batch_size),
+                                       cmocka_unit_test(stale_statistics_are_not_blamed_on_the_weights),
+                                       cmocka_unit_test(saturation_is_blamed_only_where_the_gradient_vanishes_with_it),
+                                       cmocka_unit_test(drift_is_judged_layer_by_layer),
+                                       cmocka_unit_test(forgetting_that_recalibration_cannot_undo_is_in_the_weights),
+
                                        cmocka_unit_test(recalibration_must_win_back_most_of_the_loss),
                                        cmocka_unit_test(no_claim_holds_when_every_run_diverged)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,7 @@
 #define LAB_LAB_H
 
 #include "apps/common/training.h"
-#include "apps/lab/results.h"
+#include "apps/lab/verdicts.h"
 #include "base/numbers.h"
 
 #include <math.h>
@@ -17,15 +17,20 @@ typedef struct {
 
 typedef struct {
     const char *file, *title, *caption;
-    bt_plot_axis x, y;       /* a logarithmic x gets a tick at each point, */
+    bt_plot_axis x, y;       /* a logarithmic x gets a tick at each point */
     const line_style *lines; /* [MAX_LINES] */
 } chart_style;
 
-extern const line_style plain_and_batch[MAX_LINES];
+/* For a chart whose lines are NORM_NONE and NORM_BATCH, and for one that conclude_on_range judges. */
+extern const line_style plain_and_batch[MAX_LINES], range_lines[MAX_LINES];
 
-#define STEP_AXIS "Training step", .whole = true
-#define ACCURACY_AXIS "Test accuracy", .percent = true
-#define FULL_ACCURACY_AXIS "Test accuracy", .percent = true, .high = 1
+#define STEP_AXIS .label = "Training step", .whole = true
+#define ACCURACY_AXIS .label = "Test accuracy", .percent = true
+#define FULL_ACCURACY_AXIS ACCURACY_AXIS, .high = 1
+
+enum { PAPER_DEPTH = 3 };
+extern const char *const paper_layer_names[PAPER_DEPTH];
+#define PAPER_LAYER_AXIS .label = "Hidden layer", .categories = paper_layer_names, .tick_count = PAPER_DEPTH
 
 typedef struct laboratory laboratory;
 
@@ -62,29 +67,60 @@ enum { WIDTH = 100, MAX_HIDDEN = 10, PAPER_BATCH = 60 };
 typedef struct trial {
     norm_kind norm;
     const char *name;                 /* default: the norm's */
-    int line;                         /* of the charts; for the experiment's own use */
     baton_norm_options norm_options;  /* of the hidden layers */
     bool norm_on_input;               /* a batch norm before the first layer too */
     baton_layer *(*after_norm)(void); /* makes a layer to go before each sigmoid */
     int depth;                        /* default 3 hidden layers */
     double init_std, lr;              /* both default to 0.1 */
+    double init_bias;                 /* of the hidden layers. Only for NORM_NONE: a batch norm would cancel it */
     int64_t batch_size, steps;        /* default 60, and the experiment's */
     const data_pair *data;            /* default: the laboratory's */
-    /* Called up to 20 times, at even intervals. It must leave the network as it was. */
+
+    /* Called before the first step, and up to 20 times at even intervals. Both must leave the network as it was. */
+    void (*observe_start)(laboratory *lab, const struct trial *run, baton_layer *net);
     void (*observe)(laboratory *lab, const struct trial *run, baton_layer *net, const baton_record *record);
+    int line;      /* of the charts, for the observers */
+    void *context; /* likewise */
 } trial;
 
-/* Both add the run to the summary. The first returns the test accuracy, which is NaN if the run diverged; the second
- * the network, which is yours to free, or NULL. With one seed, runs start from the same weights and see the same
- * batches. */
-double trained_accuracy(laboratory *lab, trial run);
+/* A test accuracy under the running statistics that training left, and under recalibrated ones. Without batch norm the
+ * two are the same. Both are NaN for a run that diverged. */
+typedef struct {
+    double running, recalibrated;
+} accuracies;
+
+/* Both add the run to the summary. The network is yours to free, or NULL if the run diverged. With one seed, runs start
+ * from the same weights and see the same batches. */
+accuracies trained_accuracy(laboratory *lab, trial run);
 baton_layer *trained_network(laboratory *lab, trial run);
+
+/* What a run in the summary ended with. */
+accuracies final_accuracy(const bt_run *run);
 void free_runs(laboratory *lab);
 
-/* For `observe`: the test accuracy goes into the first chart, and the training loss into the second. */
+/* Trains without and with batch norm, and notes the three range_lines at x in the first chart. */
+void note_range_point(laboratory *lab, double x, trial run);
+
+/* For `observe`: the recalibrated test accuracy goes into the first chart, and the training loss into the second. */
 void note_accuracy(laboratory *lab, const trial *run, baton_layer *net, const baton_record *record);
 void note_accuracy_and_loss(laboratory *lab, const trial *run, baton_layer *net, const baton_record *record);
+
+/* One more step of SGD, on a batch that `seed` picks. Its watched pass stays on the laboratory's tape. */
+bool train_one_step(laboratory *lab, baton_layer *net, const baton_dataset *data, double rate, uint64_t seed);
+
+/* ---- Scoring (accuracy.c) ----
+ * Running statistics lag behind the weights, and can make good weights score badly. So a verdict on what a network has
+ * learned rests on its accuracy after recalibrating. */
+
+enum { RECALIBRATION_EXAMPLES = 2000 };
+
+/* Under the statistics that the network has now. */
 double accuracy_on(laboratory *lab, const baton_layer *net, const baton_dataset *data);
+
+/* On data->test, under statistics from data->train. The old statistics are then put back. */
+double recalibrated_accuracy(laboratory *lab, baton_layer *net, const data_pair *data);
+double recalibrated_accuracy_with(laboratory *lab, baton_layer *net, const data_pair *data,
+                                  baton_recalibrate_options options);
 
 /* ---- Examples to measure on (samples.c) ---- */
 
@@ -100,11 +136,20 @@ baton_dataset *altered(const baton_dataset *data, int64_t count, alteration *alt
 /* Lists up to MAX_HIDDEN layers of a type, such as "Sigmoid", and returns how many. */
 int find_layers(const baton_layer *net, const char *type, baton_layer **layers);
 
-/* Begins a pass under the batch's statistics in which each sigmoid and batch norm is watched. Returns the loss. */
-baton_tensor *watched_pass(laboratory *lab, const baton_layer *net, baton_batch batch);
+/* Begins a pass in which each sigmoid and batch norm is watched. Returns the loss. */
+baton_tensor *watched_pass(laboratory *lab, baton_mode mode, const baton_layer *net, baton_batch batch);
 
-/* Reads all parameters' gradients in a row into `values`, unless that is NULL, and clears them. */
-int take_gradient(const baton_layer *net, float *values);
+/* The mean and the variance of what each unit of a hidden layer received in that pass. */
+typedef struct {
+    float mean[WIDTH], variance[WIDTH];
+} unit_moments;
+bool read_input_moments(laboratory *lab, const baton_layer *layer, unit_moments *moments);
+
+/* All of a network's weights, or all its running means and variances, as one row of numbers. The row is yours to free,
+ * and is NULL after a failure. `size` may be NULL. */
+typedef enum { WEIGHTS, STATISTICS } tensor_group;
+float *copy_tensors(const baton_layer *net, tensor_group group, int64_t *size);
+int write_tensors(const baton_layer *net, tensor_group group, float *row);
 
 /* A network's weights and their gradient on one training batch, from where steps can be tried out. */
 typedef struct {
@@ -114,16 +159,17 @@ typedef struct {
     double loss;
     int64_t size;
     float *weights, *gradient, *scratch; /* [size] */
-} foothold;
+} snapshot;
 
-/* `seed` picks the batch. Leaving puts the weights back; do so also on failure. */
-bool take_foothold(laboratory *lab, foothold *here, baton_layer *net, uint64_t seed);
-void leave_foothold(foothold *here);
+/* `seed` picks the batch, whose watched pass stays on the tape. Restoring puts the weights back and frees the snapshot;
+ * do so also on failure. */
+bool take_snapshot(laboratory *lab, snapshot *start, baton_layer *net, uint64_t seed);
+void restore_snapshot(snapshot *start);
 
-/* Sets the network's weights to the foothold's − rate·gradient. */
-int step_from(foothold *here, double rate);
+/* Sets the network's weights to the snapshot's − rate·gradient. */
+int step_from(snapshot *start, double rate);
 
-/* The loss on the foothold's batch at the network's present weights, or NaN. The gradient goes into `gradient`. */
-double loss_and_gradient(laboratory *lab, const foothold *here, float *gradient);
+/* The loss on the snapshot's batch at the network's present weights, or NaN. The gradient goes into `gradient`. */
+double loss_and_gradient(laboratory *lab, const snapshot *start, float *gradient);
 
 #endif

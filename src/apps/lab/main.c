@@ -1,6 +1,6 @@
 /* Puts the claims made for batch norm to the test, one experiment each. */
+#include "apps/lab/folders.h"
 #include "apps/lab/show.h"
-#include "io/file.h"
 
 enum { ALL = EXPERIMENT_COUNT };
 static const char default_out[] = "runs/lab";
@@ -41,10 +41,10 @@ static int open_data(laboratory *lab) {
 
 static int run_experiment(laboratory *lab, const experiment *current, const char *folder) {
     results *found = lab->found;
-    bt_text_free(&found->conclusion);
-    *found = (results){.repeats = (int)repeats,
-                       .steps = steps ? steps : current->steps,
-                       .classes = baton_dataset_info(lab->data.train).classes.count};
+    clear_results(found);
+    found->repeats = (int)repeats;
+    found->steps = steps ? steps : current->steps;
+    found->classes = baton_dataset_info(lab->data.train).classes.count;
     lab->current = current;
     int64_t first_run = lab->run_count;
     for (; !lab->status && found->repeat < repeats; found->repeat++) {
@@ -57,7 +57,7 @@ static int run_experiment(laboratory *lab, const experiment *current, const char
 
     printf("%s: %s\n%s", current->name, current->question, chosen == ALL ? "" : "\n");
     int status = save_experiment(lab, first_run, folder, chosen != ALL);
-    printf("%s\n", found->conclusion.bytes);
+    printf("%s\n\n", found->conclusion.bytes);
     fflush(stdout);
     return status;
 }
@@ -66,31 +66,33 @@ static int run_one(laboratory *lab) {
     char own_folder[PATH_MAX];
     if (common.out == default_out) in_out_folder(own_folder, names[chosen]);
     else snprintf(own_folder, sizeof own_folder, "%s", common.out);
-    int status = bt_make_folders(own_folder);
+    int status = take_folder_for_one(own_folder);
     if (!status) status = run_experiment(lab, experiments[chosen], own_folder);
-    if (!status) printf("Report: %s/report.html\n", own_folder);
+    if (!status) print_plain(stdout, "Report: %s/report.html\n", own_folder);
     return status;
 }
 
 /* Each experiment gets a folder. The index has all plots, and is saved as both index.html and report.html. */
 static int run_all(laboratory *lab) {
+    int status = take_folder_for_all(common.out);
+    if (status) return status;
     char path[PATH_MAX];
     bt_page index = bt_page_start(common.out, "What does batch norm do?");
     show_setting(&index, lab, (int)repeats);
     for (int i = 0; !index.html.status && i < EXPERIMENT_COUNT; i++) {
         bt_page_check(&index, run_experiment(lab, experiments[i], in_out_folder(path, names[i])));
         bt_page_heading(&index, experiments[i]->question);
-        show_verdicts(&index, lab, false);
+        show_results(&index, lab, false);
         char address[64], label[64];
         snprintf(address, sizeof address, "%s/report.html", names[i]);
         snprintf(label, sizeof label, "baton-lab %s, with all its numbers", names[i]);
         bt_page_link(&index, address, label);
     }
-    bt_page copy = {common.out, .html.status = index.html.status};
+    bt_page copy = {.folder = common.out, .html.status = index.html.status};
     bt_text_append(&copy.html, index.html.bytes, index.html.size);
     bt_page_check(&copy, bt_save_report(&index, lab->runs, lab->run_count));
-    int status = bt_page_save(&copy, "index.html");
-    if (!status) printf("Report: %s\n", in_out_folder(path, "index.html"));
+    status = bt_page_save(&copy, "index.html");
+    if (!status) print_plain(stdout, "Report: %s\n", in_out_folder(path, "index.html"));
     return status;
 }
 
@@ -102,7 +104,7 @@ int main(int argc, char **argv) {
     if (!status) status = chosen == ALL ? run_all(&lab) : run_one(&lab);
 
     free_runs(&lab);
-    bt_text_free(&found.conclusion);
+    clear_results(&found);
     baton_tape_free(lab.tape);
     free_pair(&lab.data);
     return exit_code(status);

@@ -24,7 +24,8 @@ baton_dataset *altered(const baton_dataset *data, int64_t count, alteration *alt
     baton_dataset *result = NULL;
     if (values && labels && !baton_tensor_read(batch.x, values) && !baton_labels_read(batch.y, labels)) {
         for (int64_t i = 0; i < batch.size * features; i++) values[i] = (float)alter(values[i], i % features, amount);
-        result = baton_dataset_from_floats(batch.size, info.input, values, &(baton_targets){labels, info.classes});
+        result = baton_dataset_from_floats(batch.size, info.input, values,
+                                           &(baton_targets){.labels = labels, .classes = info.classes});
     }
     free(values);
     free(labels);

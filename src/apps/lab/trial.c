@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* The keys that the laboratory adds to each run in summary.json. */
+enum { EXPERIMENT_KEY, SEED_KEY, INIT_STD_KEY, DEPTH_KEY, INIT_BIAS_KEY, RECALIBRATED_KEY };
+
 bool check(laboratory *lab, bool succeeded) {
     if (!succeeded && !lab->status && baton_error_code() != BATON_ERROR_NUMERIC) lab->status = (int)baton_error_code();
     return succeeded && !lab->status;
@@ -12,7 +15,7 @@ bool check(laboratory *lab, bool succeeded) {
 
 static void fill_in_defaults(const laboratory *lab, trial *run) {
     if (!run->name) run->name = norm_titles[run->norm];
-    if (!run->depth) run->depth = 3;
+    if (!run->depth) run->depth = PAPER_DEPTH;
     if (run->init_std == 0) run->init_std = 0.1;
     if (run->lr == 0) run->lr = 0.1;
     if (!run->batch_size) run->batch_size = PAPER_BATCH;
@@ -20,37 +23,65 @@ static void fill_in_defaults(const laboratory *lab, trial *run) {
     if (!run->data) run->data = &lab->data;
 }
 
+static int set_hidden_biases(const baton_layer *net, const trial *run) {
+    float biases[WIDTH];
+    for (int unit = 0; unit < WIDTH; unit++) biases[unit] = (float)run->init_bias;
+    baton_layer *linears[MAX_HIDDEN];
+    int count = (int)bt_min(find_layers(net, "Linear", linears), run->depth);
+    int status = 0;
+    for (int i = 0; !status && i < count; i++)
+        status = baton_tensor_write(baton_layer_tensor(linears[i], "bias"), biases);
+    return status;
+}
+
 static baton_layer *build(const trial *run) {
     baton_model_info info = baton_dataset_info(run->data->train);
-    int64_t inputs = value_count(info.input);
-    layer_stack stack = {run->norm, run->norm_options};
+    int64_t features = value_count(info.input);
+    layer_stack stack = {.norm = run->norm, .norm_options = run->norm_options};
     stack_add(&stack, baton_nn_flatten());
-    if (run->norm_on_input) stack_add(&stack, baton_nn_batchnorm1d(inputs, NULL));
-    for (int hidden = 0; hidden < run->depth; hidden++, inputs = WIDTH) {
-        stack_add_linear(&stack, inputs, WIDTH);
+    if (run->norm_on_input) stack_add(&stack, baton_nn_batchnorm1d(features, NULL));
+    for (int hidden = 0; hidden < run->depth; hidden++) {
+        stack_add_linear(&stack, hidden == 0 ? features : WIDTH, WIDTH);
         if (run->after_norm) stack_add(&stack, run->after_norm());
         stack_add(&stack, baton_nn_sigmoid());
     }
     stack_add(&stack, baton_nn_linear(WIDTH, info.classes.count, NULL));
     baton_layer *net = stack_finish(&stack);
-    baton_init_normal(net, run->init_std); /* fails only if the network did */
-    return net;
+
+    int status = baton_init_normal(net, run->init_std);
+    if (!status && run->init_bias != 0) status = set_hidden_biases(net, run);
+    if (!status) return net;
+    baton_layer_free(net);
+    return NULL;
 }
 
 static bt_run *add_summary_row(laboratory *lab, const trial *run) {
     if (!check(lab, !bt_reserve(&lab->runs, &lab->run_capacity, lab->run_count + 1, sizeof *lab->runs))) return NULL;
     bt_run *row = &lab->runs[lab->run_count++];
-    *row = (bt_run){run->name, norm_names[run->norm],
-                    .keys = {{"experiment", .text = lab->current->name},
-                             {"seed", (double)lab->seed},
-                             {"init_std", run->init_std},
-                             {"hidden_layers", run->depth}}};
+    *row = (bt_run){.name = run->name,
+                    .norm = norm_names[run->norm],
+                    .keys = {[EXPERIMENT_KEY] = {.key = "experiment", .text = lab->current->name},
+                             [SEED_KEY] = {.key = "seed", .number = (double)lab->seed},
+                             [INIT_STD_KEY] = {.key = "init_std", .number = run->init_std},
+                             [DEPTH_KEY] = {.key = "hidden_layers", .number = run->depth},
+                             [INIT_BIAS_KEY] = {.key = "init_bias", .number = run->init_bias},
+                             [RECALIBRATED_KEY] = {.key = "recalibrated_accuracy", .number = NAN}}};
     return row;
+}
+
+accuracies final_accuracy(const bt_run *run) {
+    return (accuracies){.running = bt_final_score(&run->history).accuracy,
+                        .recalibrated = run->keys[RECALIBRATED_KEY].number};
 }
 
 void free_runs(laboratory *lab) {
     for (int64_t i = 0; i < lab->run_count; i++) baton_history_free(&lab->runs[i].history);
     free(lab->runs);
+}
+
+/* Only batch norm has statistics to recalibrate. Any other network keeps the accuracy that training has measured. */
+static double accuracy_of_weights(laboratory *lab, const trial *run, baton_layer *net, double measured) {
+    return run->norm == NORM_BATCH ? recalibrated_accuracy(lab, net, run->data) : measured;
 }
 
 typedef struct {
@@ -65,40 +96,58 @@ static int call_observer(const baton_record *record, void *context) {
     return self->lab->status;
 }
 
+/* Returns whether the run took all its steps. */
+static bool train(laboratory *lab, const trial *run, baton_layer *net, bt_run *row) {
+    char label[128];
+    snprintf(label, sizeof label, "%s: %s (rate %g, deviation %g, batch %" PRId64 ")", lab->current->name, run->name,
+             run->lr, run->init_std, run->batch_size);
+    baton_fit_options options = {.steps = run->steps,
+                                 .batch_size = run->batch_size,
+                                 .record_every = run->observe ? round_interval(run->steps, 20) : run->steps,
+                                 .test = run->data->test,
+                                 .callback = run->observe ? call_observer : NULL,
+                                 .context = &(observer){.lab = lab, .run = run, .net = net},
+                                 .label = label};
+    baton_optimizer *sgd = baton_sgd(net, run->lr, NULL);
+    baton_seed(lab->seed + 1); /* the same batches, whatever the network drew */
+    int status = train_run(row, net, sgd, run->data->train, options);
+    baton_optimizer_free(sgd);
+    return check(lab, !status) && row->history.ending == BATON_FIT_COMPLETED;
+}
+
 baton_layer *trained_network(laboratory *lab, trial run) {
     fill_in_defaults(lab, &run);
     bt_run *row = add_summary_row(lab, &run);
     if (!row) return NULL;
-    char label[128];
-    snprintf(label, sizeof label, "%s: %s (rate %g, deviation %g, batch %" PRId64 ")", lab->current->name, run.name,
-             run.lr, run.init_std, run.batch_size);
-
     baton_seed(lab->seed);
     baton_layer *net = build(&run);
-    baton_optimizer *sgd = baton_sgd(net, run.lr, NULL);
-    baton_fit_options options = {.steps = run.steps,
-                                 .batch_size = run.batch_size,
-                                 .record_every = run.observe ? round_interval(run.steps, 20) : run.steps,
-                                 .test = run.data->test,
-                                 .callback = run.observe ? call_observer : NULL,
-                                 .context = &(observer){lab, &run, net},
-                                 .label = label};
-    baton_seed(lab->seed + 1); /* the same batches, whatever the network drew */
-    bool trained = check(lab, !train_run(row, net, sgd, run.data->train, options));
-    baton_optimizer_free(sgd);
-    if (trained && row->history.ending == BATON_FIT_COMPLETED) return net;
-    baton_layer_free(net);
-    return NULL;
+    if (!check(lab, net)) return NULL;
+    if (run.observe_start) run.observe_start(lab, &run, net);
+    if (!train(lab, &run, net, row)) {
+        baton_layer_free(net);
+        return NULL;
+    }
+    row->keys[RECALIBRATED_KEY].number = accuracy_of_weights(lab, &run, net, final_accuracy(row).running);
+    return net;
 }
 
-double trained_accuracy(laboratory *lab, trial run) {
+accuracies trained_accuracy(laboratory *lab, trial run) {
     baton_layer_free(trained_network(lab, run));
-    return lab->status ? NAN : bt_final_score(&lab->runs[lab->run_count - 1].history).accuracy;
+    if (lab->status) return (accuracies){.running = NAN, .recalibrated = NAN};
+    return final_accuracy(&lab->runs[lab->run_count - 1]);
+}
+
+void note_range_point(laboratory *lab, double x, trial run) {
+    run.norm = NORM_NONE;
+    note(lab->found, 0, RANGE_PLAIN, x, trained_accuracy(lab, run).running);
+    run.norm = NORM_BATCH;
+    accuracies batch = trained_accuracy(lab, run);
+    note(lab->found, 0, RANGE_RECALIBRATED, x, batch.recalibrated);
+    note(lab->found, 0, RANGE_RUNNING, x, batch.running);
 }
 
 void note_accuracy(laboratory *lab, const trial *run, baton_layer *net, const baton_record *record) {
-    (void)net;
-    note(lab->found, 0, run->line, (double)record->step, record->test.accuracy);
+    note(lab->found, 0, run->line, (double)record->step, accuracy_of_weights(lab, run, net, record->test.accuracy));
 }
 
 void note_accuracy_and_loss(laboratory *lab, const trial *run, baton_layer *net, const baton_record *record) {
@@ -106,7 +155,14 @@ void note_accuracy_and_loss(laboratory *lab, const trial *run, baton_layer *net,
     note(lab->found, 1, run->line, (double)record->step, record->train_loss);
 }
 
-double accuracy_on(laboratory *lab, const baton_layer *net, const baton_dataset *data) {
-    baton_score score;
-    return check(lab, !baton_evaluate(net, data, NULL, &score)) ? score.accuracy : NAN;
+bool train_one_step(laboratory *lab, baton_layer *net, const baton_dataset *data, double rate, uint64_t seed) {
+    baton_batch batch;
+    baton_loader *loader = draw_batch(data, PAPER_BATCH, seed, &batch);
+    baton_optimizer *sgd = baton_sgd(net, rate, NULL);
+    bool stepped = check(lab, loader && sgd) &&
+                   check(lab, !baton_backward(lab->tape, watched_pass(lab, BATON_TRAIN, net, batch))) &&
+                   check(lab, !baton_step(sgd));
+    baton_optimizer_free(sgd);
+    baton_loader_free(loader);
+    return stepped;
 }

@@ -5,6 +5,14 @@
 
 enum { ACCURACY_CHART, LOSS_CHART, GAMMA_CHART, BETA_CHART };
 enum { FIXED, LEARNED };
+enum { THIRD_LAYER = 2 };
+
+static const line_style network_lines[MAX_LINES] = {
+    [FIXED] = {.name = "without gamma and beta", .colour = BT_ORANGE, .dashed = true},
+    [LEARNED] = {.name = "with gamma and beta", .colour = BT_BLUE}};
+static const line_style layer_lines[MAX_LINES] = {{.name = "first layer", .colour = BT_SKY},
+                                                  {.name = "second layer", .colour = BT_BLUE},
+                                                  {.name = "third layer", .colour = BT_BLACK}};
 
 static int compare_floats(const void *a, const void *b) {
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
@@ -18,11 +26,17 @@ static void note_percentiles(laboratory *lab, int chart, int line, const baton_t
         note(lab->found, chart, line, percentile, values[percentile * (WIDTH - 1) / 100]);
 }
 
+static trial trial_of(int line) {
+    return (trial){.norm = NORM_BATCH,
+                   .name = network_lines[line].name,
+                   .norm_options.no_affine = line == FIXED,
+                   .observe = note_accuracy_and_loss,
+                   .line = line};
+}
+
 static void measure(laboratory *lab) {
-    trained_accuracy(lab, (trial){NORM_BATCH, "without gamma and beta", FIXED, .norm_options.no_affine = true,
-                                  .observe = note_accuracy_and_loss});
-    baton_layer *net =
-        trained_network(lab, (trial){NORM_BATCH, "with gamma and beta", LEARNED, .observe = note_accuracy_and_loss});
+    trained_accuracy(lab, trial_of(FIXED));
+    baton_layer *net = trained_network(lab, trial_of(LEARNED));
     baton_layer *norms[MAX_HIDDEN];
     int count = net ? find_layers(net, "BatchNorm1d", norms) : 0;
     for (int i = 0; i < count; i++) {
@@ -34,35 +48,48 @@ static void measure(laboratory *lab) {
 
 static void judge(results *found) {
     figure learned = figure_near_end(found, LOSS_CHART, LEARNED), fixed = figure_near_end(found, LOSS_CHART, FIXED);
-    conclude(found, above(fixed, scaled(learned, 1.1), 0), "gamma and beta let the network fit its data better",
-             "late in training the loss is %s with them and %s without, and the third layer's mean gamma has gone "
-             "from 1 to %s, and its beta from 0 to %s",
-             number(learned).text, number(fixed).text, number(figure_of_line(found, GAMMA_CHART, 2)).text,
-             number(figure_of_line(found, BETA_CHART, 2)).text);
+    conclude(found, above(fixed, scaled(learned, 1.1), 0), "gamma and beta let the network fit its data better");
+    explain(found, "Late in training, the loss is %s with them and %s without.", number(learned).text,
+            number(fixed).text);
+    explain(found, "The third layer's mean gamma has gone from 1 to %s. Its mean beta has gone from 0 to %s.",
+            number(figure_of_line(found, GAMMA_CHART, THIRD_LAYER)).text,
+            number(figure_of_line(found, BETA_CHART, THIRD_LAYER)).text);
+
     learned = figure_near_end(found, ACCURACY_CHART, LEARNED);
     fixed = figure_near_end(found, ACCURACY_CHART, FIXED);
-    conclude(found, if_learned(found, learned, ahead(learned, fixed)), "they add more than a point of test accuracy",
-             "late in training it is %s with them and %s without", percent(learned).text, percent(fixed).text);
+    conclude(found, if_learned(found, learned, ahead(learned, fixed)), "they add more than a point of test accuracy");
+    explain(found, "Late in training, it is %s with them and %s without.", percent(learned).text, percent(fixed).text);
 }
 
-static const line_style layer_lines[MAX_LINES] = {
-    {"first layer", BT_SKY}, {"second layer", BT_BLUE}, {"third layer", BT_BLACK}};
-static const line_style network_lines[MAX_LINES] = {{"without gamma and beta", BT_ORANGE, true},
-                                                    {"with gamma and beta", BT_BLUE}};
-
 const experiment affine_experiment = {
-    "affine",
-    "What is lost without gamma and beta, and what do they learn?",
-    "Two networks with batch norm train side by side. One keeps gamma at 1 and beta at 0.",
-    5000,
-    measure,
-    judge,
-    {{"affine-accuracy", "Test accuracy with and without gamma and beta", NULL, .x = {STEP_AXIS},
-      .y = {FULL_ACCURACY_AXIS}, .lines = network_lines},
-     {"affine-loss", "Training loss with and without gamma and beta",
-      "Without them, a sigmoid's input stays near 0, where the curve is almost a straight line.", .x = {STEP_AXIS},
-      .y = {"Training loss"}, .lines = network_lines},
-     {"affine-gamma", "The gammas after training", "Each layer's 100 values, sorted. All started at 1.",
-      .x = {"Percentile of the layer's units"}, .y = {"Gamma"}, .lines = layer_lines},
-     {"affine-beta", "The betas after training", "Each layer's 100 values, sorted. All started at 0.",
-      .x = {"Percentile of the layer's units"}, .y = {"Beta"}, .lines = layer_lines}}};
+    .name = "affine",
+    .question = "What is lost without gamma and beta, and what do they learn?",
+    .method = "Two networks with batch norm train side by side. One keeps gamma at 1 and beta at 0.",
+    .steps = 5000,
+    .measure = measure,
+    .judge = judge,
+    .charts = {{.file = "affine-accuracy",
+                .title = "Test accuracy with and without gamma and beta",
+                .caption = "Both networks are recalibrated for each point.",
+                .x = {STEP_AXIS},
+                .y = {FULL_ACCURACY_AXIS},
+                .lines = network_lines},
+               {.file = "affine-loss",
+                .title = "Training loss with and without gamma and beta",
+                .caption = "Without them, a sigmoid's input stays near 0, where the sigmoid is almost a straight line.",
+                .x = {STEP_AXIS},
+                .y = {.label = "Training loss"},
+                .lines = network_lines},
+               {.file = "affine-gamma",
+                .title = "The gammas after training",
+                .caption = "Each layer's 100 values, sorted. All started at 1.",
+                .x = {.label = "Percentile of the layer's units"},
+                .y = {.label = "Gamma"},
+                .lines = layer_lines},
+               {.file = "affine-beta",
+                .title = "The betas after training",
+                .caption = "Each layer's 100 values, sorted. All started at 0.",
+                .x = {.label = "Percentile of the layer's units"},
+                .y = {.label = "Beta"},
+                .lines = layer_lines}},
+};

@@ -1,79 +1,198 @@
-/* A deep stack of sigmoids fails in two ways: small weights shrink the gradient at each layer, and large ones push the
- * sigmoids onto their flat ends. */
+/* On its way back through a layer, the gradient is multiplied by the weights and by the sigmoids' slopes. Either factor
+ * can make it vanish. Saturation, which makes the slopes small, is therefore neither needed nor enough. */
+#include "apps/lab/histograms.h"
 #include "apps/lab/lab.h"
 
 enum { ACCURACY_CHART, GRADIENT_CHART, SATURATION_CHART };
-enum { PLAIN_SMALL, BATCH_SMALL, PLAIN_LARGE, BATCH_LARGE };
+enum { PLAIN_SMALL, BATCH_SMALL, PLAIN_LARGE, BATCH_LARGE, PLAIN_BIASED, LINES };
 
-static void note_layer(laboratory *lab, int line, int position, const baton_layer *sigmoid) {
-    float inputs[PAPER_BATCH * WIDTH] = {0}, gradients[PAPER_BATCH * WIDTH] = {0};
-    baton_tensor *x = baton_watched_input(lab->tape, sigmoid);
-    if (!check(lab, !baton_tensor_read(x, inputs) && !baton_tensor_read(baton_grad(x), gradients))) return;
-    double saturated = 0, squares = 0;
-    int64_t size = baton_tensor_size(x);
-    for (int64_t i = 0; i < size; i++) {
-        saturated += fabsf(inputs[i]) > 3; /* the slope there is under a fifth of the slope at 0 */
-        squares += (double)gradients[i] * gradients[i];
-    }
-    note(lab->found, SATURATION_CHART, line, position, saturated / (double)size);
-    note(lab->found, GRADIENT_CHART, line, position, sqrt(squares));
+static const line_style lines[MAX_LINES] = {
+    [PLAIN_SMALL] = {.name = "no norm, small weights", .colour = BT_RED},
+    [BATCH_SMALL] = {.name = "batch norm, small weights", .colour = BT_BLUE},
+    [PLAIN_LARGE] = {.name = "no norm, large weights", .colour = BT_ORANGE, .dashed = true},
+    [BATCH_LARGE] = {.name = "batch norm, large weights", .colour = BT_SKY, .dashed = true},
+    [PLAIN_BIASED] = {.name = "no norm, large weights, biases of −6", .colour = BT_BLACK}};
+
+/* A batch norm cancels any bias before it, so BATCH_LARGE is the counterpart of PLAIN_BIASED too. */
+static const trial trials[LINES] = {[PLAIN_SMALL] = {.norm = NORM_NONE, .init_std = 0.1},
+                                    [BATCH_SMALL] = {.norm = NORM_BATCH, .init_std = 0.1},
+                                    [PLAIN_LARGE] = {.norm = NORM_NONE, .init_std = 1},
+                                    [BATCH_LARGE] = {.norm = NORM_BATCH, .init_std = 1},
+                                    [PLAIN_BIASED] = {.norm = NORM_NONE, .init_std = 1, .init_bias = -6}};
+
+typedef struct {
+    histograms activations, gradients;
+} run_histograms;
+
+/* What one layer's sigmoids had in the pass on the tape. */
+typedef struct {
+    int64_t size;
+    float inputs[PAPER_BATCH * WIDTH], outputs[PAPER_BATCH * WIDTH];
+    float gradients[PAPER_BATCH * WIDTH]; /* of the inputs */
+} sigmoid_values;
+
+static bool read_sigmoid(laboratory *lab, const baton_layer *sigmoid, sigmoid_values *values) {
+    baton_tensor *x = baton_watched_input(lab->tape, sigmoid), *y = baton_watched_output(lab->tape, sigmoid);
+    values->size = baton_tensor_size(x);
+    return check(lab, !baton_tensor_read(x, values->inputs) && !baton_tensor_read(y, values->outputs) &&
+                          !baton_tensor_read(baton_grad(x), values->gradients));
 }
+
+static void note_layer(results *found, int line, int layer, const sigmoid_values *values) {
+    double saturated = 0, squares = 0;
+    for (int64_t i = 0; i < values->size; i++) {
+        saturated += fabsf(values->inputs[i]) > 3; /* the slope there is under a fifth of the slope at 0 */
+        squares += (double)values->gradients[i] * values->gradients[i];
+    }
+    note(found, SATURATION_CHART, line, layer, saturated / (double)values->size);
+    note(found, GRADIENT_CHART, line, layer, sqrt(squares));
+}
+
+/* Histograms are taken at the start, and after each quarter of training. */
+static bool is_histogram_due(const trial *run, int64_t step) {
+    const run_histograms *shown = run->context;
+    return 4 * step >= shown->activations.moments * run->steps;
+}
+
+static void look_inside(laboratory *lab, const trial *run, baton_layer *net, int64_t step) {
+    run_histograms *shown = run->context;
+    bool histogram_due = is_histogram_due(run, step);
+    baton_layer *sigmoids[MAX_HIDDEN];
+    int count = find_layers(net, "Sigmoid", sigmoids);
+    sigmoid_values values = {0};
+    snapshot start;
+    bool passed = take_snapshot(lab, &start, net, (uint64_t)step);
+    for (int i = 0; passed && i < count && read_sigmoid(lab, sigmoids[i], &values); i++) {
+        note_layer(lab->found, run->line, i + 1, &values);
+        if (!histogram_due || (i != 0 && i != count - 1)) continue;
+        int layer = i == 0 ? FIRST_LAYER : LAST_LAYER;
+        count_values(&shown->activations, step, layer, values.outputs, values.size);
+        count_values(&shown->gradients, step, layer, values.gradients, values.size);
+    }
+    restore_snapshot(&start);
+}
+
+static void observe_start(laboratory *lab, const trial *run, baton_layer *net) { look_inside(lab, run, net, 0); }
 
 static void observe(laboratory *lab, const trial *run, baton_layer *net, const baton_record *record) {
     note_accuracy(lab, run, net, record);
-    baton_layer *sigmoids[MAX_HIDDEN];
-    int count = find_layers(net, "Sigmoid", sigmoids);
-    foothold here;
-    if (take_foothold(lab, &here, net, (uint64_t)record->step)) /* which leaves its pass on the tape */
-        for (int i = 0; i < count; i++) note_layer(lab, run->line, i + 1, sigmoids[i]);
-    leave_foothold(&here);
+    look_inside(lab, run, net, record->step);
+}
+
+static void draw_histograms(results *found, int line, const run_histograms *shown) {
+    static const char *const file_endings[LINES] = {[PLAIN_SMALL] = "none-small",
+                                                    [BATCH_SMALL] = "batch-small",
+                                                    [PLAIN_LARGE] = "none-large",
+                                                    [BATCH_LARGE] = "batch-large",
+                                                    [PLAIN_BIASED] = "none-biased"};
+    char file[48], title[96];
+    snprintf(file, sizeof file, "depth-activations-%s", file_endings[line]);
+    snprintf(title, sizeof title, "Activations: %s", lines[line].name);
+    note_histograms(found, &shown->activations, file, title,
+                    "Histograms over one batch, each scaled to its tallest bin. Near 0 or 1, a sigmoid is saturated.");
+    snprintf(file, sizeof file, "depth-gradients-%s", file_endings[line]);
+    snprintf(title, sizeof title, "Gradients: %s", lines[line].name);
+    note_histograms(found, &shown->gradients, file, title,
+                    "The further left the first layer lies of the last, the more gradient is lost on the way. The "
+                    "leftmost bin also holds all smaller values, and zeros.");
 }
 
 static void measure(laboratory *lab) {
-    for (int line = PLAIN_SMALL; line <= BATCH_LARGE; line++)
-        trained_accuracy(lab, (trial){line % 2 ? NORM_BATCH : NORM_NONE, .line = line, .depth = MAX_HIDDEN,
-                                      .init_std = line < PLAIN_LARGE ? 0.1 : 1, .observe = observe});
+    for (int line = 0; line < LINES; line++) {
+        run_histograms shown = {
+            .activations.axis = {.label = "Output of a sigmoid", .high = 1},
+            .gradients.axis = {
+                .label = "Size of the gradient at a sigmoid's input", .log = true, .low = 1e-24, .high = 1}};
+        trial run = trials[line];
+        run.depth = MAX_HIDDEN;
+        run.observe_start = observe_start;
+        run.observe = observe;
+        run.line = line;
+        run.context = &shown;
+        trained_accuracy(lab, run);
+        draw_histograms(lab->found, line, &shown);
+    }
+}
+
+static figure gradient_at(const results *found, int line, int layer) {
+    return figure_at(found, GRADIENT_CHART, line, layer);
+}
+
+/* The first layer gets less than a hundredth of the last one's gradient. */
+static verdict vanishes(const results *found, int line) {
+    return above(gradient_at(found, line, MAX_HIDDEN), scaled(gradient_at(found, line, 1), 100), 0);
+}
+
+/* More than half of the sigmoids' inputs lie beyond ±3. */
+static verdict saturates(const results *found, int line) {
+    return above(figure_of_line(found, SATURATION_CHART, line), exactly(0.5), 0);
+}
+
+static void describe(results *found, int line) {
+    explain(found, "%s of the sigmoids are saturated.", percent(figure_of_line(found, SATURATION_CHART, line)).text);
+    explain(found, "The gradient's norm is %s at the last layer and %s at the first.",
+            number(gradient_at(found, line, MAX_HIDDEN)).text, number(gradient_at(found, line, 1)).text);
+    explain(found, "Late in training, accuracy is %s.", percent(figure_near_end(found, ACCURACY_CHART, line)).text);
+}
+
+/* Saturation can be to blame only where there is both: saturation, and a gradient that vanishes. */
+static void judge_saturation(results *found, int line, const char *setting) {
+    verdict saturated = saturates(found, line), vanished = vanishes(found, line);
+    conclude(found, both(saturated, vanished), "saturation makes the gradient vanish %s", setting);
+    describe(found, line);
+    if (vanished == HOLDS && saturated == FAILS)
+        explain(found, "So the gradient vanishes without saturation. Even a sigmoid's steepest slope is only 1/4, and "
+                       "these weights do not make up for that.");
+    if (vanished == FAILS && saturated == HOLDS)
+        explain(found, "So the network is saturated, yet its gradient does not vanish. The weights make up for the "
+                       "small slopes.");
+    if (vanished == HOLDS && saturated == HOLDS)
+        explain(found, "The slopes are now so small that the weights cannot make up for them.");
+}
+
+static void judge_batch_norm(results *found, int line, int plain, const char *setting) {
+    verdict healthy = both(opposite(vanishes(found, line)), opposite(saturates(found, line)));
+    conclude(found, vanishes(found, plain) == HOLDS ? healthy : UNSETTLED,
+             "batch norm keeps the gradient from vanishing %s", setting);
+    describe(found, line);
 }
 
 static void judge(results *found) {
-    figure plain = figure_at(found, GRADIENT_CHART, PLAIN_SMALL, 1);
-    figure batch = figure_at(found, GRADIENT_CHART, BATCH_SMALL, 1);
-    conclude(
-        found, above(batch, scaled(plain, 10), 0), "batch norm keeps the gradient from vanishing",
-        "from small weights, its norm at the first of %d layers is %s with it and %s without, and late in training, "
-        "accuracy is %s and %s",
-        MAX_HIDDEN, number(batch).text, number(plain).text,
-        percent(figure_near_end(found, ACCURACY_CHART, BATCH_SMALL)).text,
-        percent(figure_near_end(found, ACCURACY_CHART, PLAIN_SMALL)).text);
-    plain = figure_of_line(found, SATURATION_CHART, PLAIN_LARGE);
-    batch = figure_of_line(found, SATURATION_CHART, BATCH_LARGE);
-    conclude(found, above(plain, batch, 0.05), "batch norm keeps sigmoids from saturating",
-             "from large weights, %s of their inputs lie beyond ±3 with it and %s without, and late in training, "
-             "accuracy is %s and %s",
-             percent(batch).text, percent(plain).text,
-             percent(figure_near_end(found, ACCURACY_CHART, BATCH_LARGE)).text,
-             percent(figure_near_end(found, ACCURACY_CHART, PLAIN_LARGE)).text);
+    judge_saturation(found, PLAIN_SMALL, "from small weights");
+    judge_saturation(found, PLAIN_LARGE, "from large weights");
+    judge_saturation(found, PLAIN_BIASED, "from large weights and biases of −6");
+    judge_batch_norm(found, BATCH_SMALL, PLAIN_SMALL, "from small weights");
+    judge_batch_norm(found, BATCH_LARGE, PLAIN_BIASED, "from large weights and any biases");
+    explain(found, "Batch norm subtracts a bias with the mean, so this network needs none.");
 }
 
-#define LAYER_AXIS "Hidden layer, counted from the input", .whole = true
-static const line_style lines[MAX_LINES] = {{"no normalization, small weights", BT_RED},
-                                            {"batch norm, small weights", BT_BLUE},
-                                            {"no normalization, large weights", BT_ORANGE, true},
-                                            {"batch norm, large weights", BT_SKY, true}};
+#define LAYER_AXIS .label = "Hidden layer, counted from the input", .whole = true
 
 const experiment depth_experiment = {
-    "depth",
-    "In a deep network, how saturated is each layer, and what gradient reaches it?",
-    "Ten hidden layers of sigmoids start from small weights (deviation 0.1) or large ones (deviation 1). Saturation "
-    "and gradients are averaged over training.",
-    2000,
-    measure,
-    judge,
-    {{"depth-accuracy", "Training ten layers of sigmoids", NULL, .x = {STEP_AXIS}, .y = {FULL_ACCURACY_AXIS},
-      .lines = lines},
-     {"depth-gradient", "How much gradient reaches each layer",
-      "The loss's gradient at each sigmoid's input. Backprop runs from right to left.", .x = {LAYER_AXIS},
-      .y = {"Norm of the gradient", .log = true}, .lines = lines},
-     {"depth-saturation", "How saturated each layer is",
-      "Beyond ±3, a sigmoid has under a fifth of its slope at 0. Lines at 0% cover each other.", .x = {LAYER_AXIS},
-      .y = {"Inputs beyond ±3", .percent = true, .high = 1}, .lines = lines}}};
+    .name = "depth",
+    .question = "In a deep network, how saturated is each layer, and what gradient reaches it?",
+    .method = "Ten hidden layers of sigmoids start from small weights (deviation 0.1) or large ones (deviation 1). One "
+              "network also starts with biases of −6. A sigmoid counts as saturated beyond ±3, and a gradient as "
+              "vanished once it is 100 times smaller. Both are averaged over training.",
+    .steps = 2000,
+    .measure = measure,
+    .judge = judge,
+    .charts = {{.file = "depth-accuracy",
+                .title = "Training ten layers of sigmoids",
+                .caption = "The networks with batch norm are recalibrated for each point.",
+                .x = {STEP_AXIS},
+                .y = {FULL_ACCURACY_AXIS},
+                .lines = lines},
+               {.file = "depth-gradient",
+                .title = "How much gradient reaches each layer",
+                .caption = "The loss's gradient at each sigmoid's input. Backprop runs from right to left.",
+                .x = {LAYER_AXIS},
+                .y = {.label = "Norm of the gradient", .log = true},
+                .lines = lines},
+               {.file = "depth-saturation",
+                .title = "How saturated each layer is",
+                .caption = "Beyond ±3, a sigmoid has under a fifth of its slope at 0. Lines at 0% cover each other.",
+                .x = {LAYER_AXIS},
+                .y = {.label = "Inputs beyond ±3", .percent = true, .high = 1},
+                .lines = lines}},
+};

@@ -3,87 +3,104 @@
 
 enum { MEAN_CHART, SPREAD_CHART };
 enum { PLAIN, BEFORE_NORM, AFTER_NORM };
-enum { LAYERS = 3, EXAMPLES = 500 };
+enum { EXAMPLES = 500 };
 
-typedef struct {
-    float mean[LAYERS][WIDTH], variance[LAYERS][WIDTH];
-} moments;
+static const line_style lines[MAX_LINES] = {[PLAIN] = {.name = "no normalization", .colour = BT_RED},
+                                            [BEFORE_NORM] = {.name = "into batch norm", .colour = BT_SKY},
+                                            [AFTER_NORM] = {.name = "out of batch norm", .colour = BT_BLUE}};
 
-/* What each unit of the layers of this type receives over the batch. */
-static bool read_moments(laboratory *lab, const baton_layer *net, const char *type, baton_batch batch, moments *out) {
+/* What each of the layers of this type receives over the batch, after a step at `rate`. */
+static bool read_moments(laboratory *lab, snapshot *start, double rate, const char *type, baton_batch batch,
+                         unit_moments moments[PAPER_DEPTH]) {
     baton_layer *layers[MAX_HIDDEN];
-    bool read = find_layers(net, type, layers) == LAYERS && watched_pass(lab, net, batch);
-    for (int i = 0; read && i < LAYERS; i++) {
-        baton_tensor *x = baton_watched_input(lab->tape, layers[i]);
-        read = !baton_tensor_read(baton_mean(lab->tape, x, BATON_AXES(0), false), out->mean[i]) &&
-               !baton_tensor_read(baton_var(lab->tape, x, BATON_AXES(0), false, 0), out->variance[i]);
-    }
-    return check(lab, read);
+    int count = find_layers(start->net, type, layers);
+    bool read = check(lab, !step_from(start, rate) && watched_pass(lab, BATON_PROBE, start->net, batch));
+    for (int i = 0; read && i < count; i++) read = read_input_moments(lab, layers[i], &moments[i]);
+    return read;
 }
 
 /* The same examples pass before and after the update, so all change comes from the weights. */
-static void note_drift(laboratory *lab, foothold *here, double rate, baton_batch batch, int line) {
+static void note_drift(laboratory *lab, snapshot *start, double rate, baton_batch batch, int line) {
     const char *type = line == BEFORE_NORM ? "BatchNorm1d" : "Sigmoid";
-    moments before = {0}, after = {0};
-    if (!check(lab, !step_from(here, 0)) || !read_moments(lab, here->net, type, batch, &before)) return;
-    if (!check(lab, !step_from(here, rate)) || !read_moments(lab, here->net, type, batch, &after)) return;
-    for (int i = 0; i < LAYERS; i++) {
+    unit_moments before[PAPER_DEPTH] = {0}, after[PAPER_DEPTH] = {0};
+    if (!read_moments(lab, start, 0, type, batch, before) || !read_moments(lab, start, rate, type, batch, after))
+        return;
+    for (int i = 0; i < PAPER_DEPTH; i++) {
         for (int unit = 0; unit < WIDTH; unit++) {
-            double deviation = sqrtf(before.variance[i][unit]);
-            note(lab->found, MEAN_CHART, line, i, fabsf(after.mean[i][unit] - before.mean[i][unit]) / deviation);
-            note(lab->found, SPREAD_CHART, line, i, fabs(sqrtf(after.variance[i][unit]) - deviation) / deviation);
+            double deviation = sqrtf(before[i].variance[unit]);
+            note(lab->found, MEAN_CHART, line, i, fabsf(after[i].mean[unit] - before[i].mean[unit]) / deviation);
+            note(lab->found, SPREAD_CHART, line, i, fabs(sqrtf(after[i].variance[unit]) - deviation) / deviation);
         }
     }
 }
 
 static void observe(laboratory *lab, const trial *run, baton_layer *net, const baton_record *record) {
-    foothold here;
+    snapshot start;
     baton_batch batch;
     baton_loader *loader = draw_batch(lab->data.test, EXAMPLES, 0, &batch);
-    if (take_foothold(lab, &here, net, (uint64_t)record->step) && check(lab, loader)) {
-        note_drift(lab, &here, run->lr, batch, run->norm == NORM_NONE ? PLAIN : BEFORE_NORM);
-        if (run->norm == NORM_BATCH) note_drift(lab, &here, run->lr, batch, AFTER_NORM);
+    if (take_snapshot(lab, &start, net, (uint64_t)record->step) && check(lab, loader)) {
+        note_drift(lab, &start, run->lr, batch, run->norm == NORM_NONE ? PLAIN : BEFORE_NORM);
+        if (run->norm == NORM_BATCH) note_drift(lab, &start, run->lr, batch, AFTER_NORM);
     }
-    leave_foothold(&here);
+    restore_snapshot(&start);
     baton_loader_free(loader);
 }
 
 static void measure(laboratory *lab) {
-    trained_accuracy(lab, (trial){NORM_NONE, .observe = observe});
-    trained_accuracy(lab, (trial){NORM_BATCH, .observe = observe});
+    trained_accuracy(lab, (trial){.norm = NORM_NONE, .observe = observe});
+    trained_accuracy(lab, (trial){.norm = NORM_BATCH, .observe = observe});
+}
+
+/* "6.1 times as far" or "1/14 as far", against the network without normalization. */
+static phrase how_far(const results *found, int chart, int line, int layer) {
+    double ratio = figure_at(found, chart, line, layer).mean / figure_at(found, chart, PLAIN, layer).mean;
+    if (!(isfinite(ratio) && ratio > 0)) return (phrase){"by no ratio, as a run diverged or stood still"};
+    phrase words;
+    if (ratio < 0.5) snprintf(words.text, sizeof words.text, "1/%.0f as far", 1 / ratio);
+    else snprintf(words.text, sizeof words.text, "%.1f times as far", ratio);
+    return words;
+}
+
+/* Layers differ widely, and in both directions, so each is judged by itself: a mean over them would hide that. */
+static void judge_line(results *found, int line, const char *claim) {
+    verdict halved = HOLDS;
+    for (int layer = 0; layer < PAPER_DEPTH; layer++) {
+        for (int chart = MEAN_CHART; chart <= SPREAD_CHART; chart++) {
+            figure plain = figure_at(found, chart, PLAIN, layer), drift = figure_at(found, chart, line, layer);
+            halved = both(halved, above(plain, scaled(drift, 2), 0));
+        }
+    }
+    conclude(found, halved, "%s", claim);
+    explain(found, "Each layer is compared with the same layer without normalization.");
+    for (int layer = 0; layer < PAPER_DEPTH; layer++)
+        explain(found, "In the %s, the mean moves %s, and the spread %s.", paper_layer_names[layer],
+                how_far(found, MEAN_CHART, line, layer).text, how_far(found, SPREAD_CHART, line, layer).text);
 }
 
 static void judge(results *found) {
-    figure mean = figure_of_line(found, MEAN_CHART, AFTER_NORM), plain_mean = figure_of_line(found, MEAN_CHART, PLAIN);
-    figure spread = figure_of_line(found, SPREAD_CHART, AFTER_NORM);
-    figure plain_spread = figure_of_line(found, SPREAD_CHART, PLAIN);
-    conclude(found, both(above(plain_mean, scaled(mean, 2), 0), above(plain_spread, scaled(spread, 2), 0)),
-             "batch norm at least halves the drift of each sigmoid's input",
-             "one update moves the mean by %s deviations with it and %s without, and the spread by %s and %s",
-             number(mean).text, number(plain_mean).text, number(spread).text, number(plain_spread).text);
-    mean = figure_of_line(found, MEAN_CHART, BEFORE_NORM);
-    spread = figure_of_line(found, SPREAD_CHART, BEFORE_NORM);
-    conclude(found, both(above(plain_mean, scaled(mean, 2), 0), above(plain_spread, scaled(spread, 2), 0)),
-             "it also halves the drift of its own input", "there the mean moves by %s deviations, and the spread by %s",
-             number(mean).text, number(spread).text);
+    judge_line(found, AFTER_NORM, "batch norm at least halves the drift of the sigmoids' input in every layer");
+    judge_line(found, BEFORE_NORM, "it also halves the drift of its own input in every layer");
 }
 
-static const char *const layer_names[] = {"first", "second", "third"};
-#define LAYER_AXIS "Hidden layer", .categories = layer_names, .tick_count = LAYERS
-static const line_style lines[MAX_LINES] = {
-    {"no normalization", BT_RED}, {"into batch norm", BT_SKY}, {"out of batch norm", BT_BLUE}};
-
 const experiment drift_experiment = {
-    "drift",
-    "How far does one update move each layer's input?",
-    "At even intervals in training, the same 500 test examples pass before and after one update, under their own "
-    "statistics. Each unit's change is measured in its own deviations, and averaged over units and over training.",
-    2000,
-    measure,
-    judge,
-    {{"drift-mean", "How far one update moves the mean of a unit's input",
-      "Out of batch norm, only beta can move the mean. What goes into it still drifts.", .x = {LAYER_AXIS},
-      .y = {"Change, in deviations", .log = true}, .lines = lines},
-     {"drift-spread", "How far one update moves the spread of a unit's input",
-      "Out of batch norm, only gamma can move the spread.", .x = {LAYER_AXIS},
-      .y = {"Change, in deviations", .log = true}, .lines = lines}}};
+    .name = "drift",
+    .question = "How far does one update move each layer's input?",
+    .method = "At even intervals in training, the same 500 test examples pass before and after one update, under their "
+              "own statistics. Each unit's change is measured in its own deviations. It is averaged over units and "
+              "over training, but not over layers.",
+    .steps = 2000,
+    .measure = measure,
+    .judge = judge,
+    .charts = {{.file = "drift-mean",
+                .title = "How far one update moves the mean of a unit's input",
+                .caption = "Out of batch norm, only beta can move the mean. What goes into it still drifts.",
+                .x = {PAPER_LAYER_AXIS},
+                .y = {.label = "Change, in deviations", .log = true},
+                .lines = lines},
+               {.file = "drift-spread",
+                .title = "How far one update moves the spread of a unit's input",
+                .caption = "Out of batch norm, only gamma can move the spread.",
+                .x = {PAPER_LAYER_AXIS},
+                .y = {.label = "Change, in deviations", .log = true},
+                .lines = lines}},
+};

@@ -3,7 +3,7 @@
 #include "apps/lab/lab.h"
 
 enum { PICTURE_CHART, CHANGE_CHART };
-enum { BATCH_STATISTICS, RUNNING_STATISTICS, LAYER_NORM };
+enum { BATCH_STATISTICS, RUNNING_STATISTICS, LAYER_NORM, LINES };
 enum { EXAMPLES = 512, SMALL_BATCH = 4, LARGEST_BATCH = 64, DEALS = 20 };
 
 /* Deals the examples into new batches, and gives the probability of each one's right class. */
@@ -31,16 +31,17 @@ static void note_line(laboratory *lab, const baton_layer *net, int line) {
         if (deal(lab, net, line, loader, first) && deal(lab, net, line, loader, second))
             for (int64_t i = 0; i < baton_dataset_count(some); i++)
                 note(lab->found, CHANGE_CHART, line, size, fabs(first[i] - second[i]));
-        for (int turn = 1; size == SMALL_BATCH && turn <= DEALS && deal(lab, net, line, loader, first); turn++)
-            note(lab->found, PICTURE_CHART, line, turn, first[0]);
+        if (size == SMALL_BATCH)
+            for (int turn = 1; turn <= DEALS && deal(lab, net, line, loader, first); turn++)
+                note(lab->found, PICTURE_CHART, line, turn, first[0]);
         baton_loader_free(loader);
     }
     baton_dataset_free(some);
 }
 
 static void measure(laboratory *lab) {
-    baton_layer *batch = trained_network(lab, (trial){NORM_BATCH, .lr = 0.5});
-    baton_layer *layer = trained_network(lab, (trial){NORM_LAYER, .lr = 0.5});
+    baton_layer *batch = trained_network(lab, (trial){.norm = NORM_BATCH, .lr = 0.5});
+    baton_layer *layer = trained_network(lab, (trial){.norm = NORM_LAYER, .lr = 0.5});
     if (batch) note_line(lab, batch, BATCH_STATISTICS);
     if (batch) note_line(lab, batch, RUNNING_STATISTICS);
     if (layer) note_line(lab, layer, LAYER_NORM);
@@ -49,34 +50,43 @@ static void measure(laboratory *lab) {
 }
 
 static void judge(results *found) {
-    figure change[3], rounding = exactly(1e-5);
-    for (int line = 0; line < 3; line++) change[line] = figure_at(found, CHANGE_CHART, line, SMALL_BATCH);
+    figure change[LINES], rounding = exactly(1e-5);
+    for (int line = 0; line < LINES; line++) change[line] = figure_at(found, CHANGE_CHART, line, SMALL_BATCH);
     verdict others_still = both(above(rounding, change[RUNNING_STATISTICS], 0), above(rounding, change[LAYER_NORM], 0));
     conclude(found, both(above(change[BATCH_STATISTICS], rounding, 0), others_still),
-             "only batch statistics make a prediction depend on its batch-mates",
-             "in batches of %d, new mates move the right class's probability by %s on average, against %s under "
-             "running statistics and %s with layer norm",
-             SMALL_BATCH, percent_points(change[BATCH_STATISTICS]).text,
-             percent_points(change[RUNNING_STATISTICS]).text, percent_points(change[LAYER_NORM]).text);
+             "only batch statistics make a prediction depend on its batch-mates");
+    explain(found, "In batches of %d, new mates move the right class's probability by %s on average.", SMALL_BATCH,
+            percent_points(change[BATCH_STATISTICS]).text);
+    explain(found, "Under running statistics, they move it by %s. With layer norm, they move it by %s.",
+            percent_points(change[RUNNING_STATISTICS]).text, percent_points(change[LAYER_NORM]).text);
 }
 
-static const line_style picture_lines[MAX_LINES] = {{"batch statistics", BT_ORANGE, .scattered = true},
-                                                    {"running statistics", BT_BLUE},
-                                                    {"layer norm", BT_GREEN, true}};
-static const line_style lines[MAX_LINES] = {
-    {"batch statistics", BT_ORANGE}, {"running statistics", BT_BLUE}, {"layer norm", BT_GREEN, true}};
+static const line_style picture_lines[MAX_LINES] = {
+    [BATCH_STATISTICS] = {.name = "batch statistics", .colour = BT_ORANGE, .scattered = true},
+    [RUNNING_STATISTICS] = {.name = "running statistics", .colour = BT_BLUE},
+    [LAYER_NORM] = {.name = "layer norm", .colour = BT_GREEN, .dashed = true}};
+static const line_style lines[MAX_LINES] = {[BATCH_STATISTICS] = {.name = "batch statistics", .colour = BT_ORANGE},
+                                            [RUNNING_STATISTICS] = {.name = "running statistics", .colour = BT_BLUE},
+                                            [LAYER_NORM] = {.name = "layer norm", .colour = BT_GREEN, .dashed = true}};
 
 const experiment eval_mode_experiment = {
-    "eval-mode",
-    "Does a picture's prediction change with its batch-mates?",
-    "A network with batch norm and one with layer norm train at rate 0.5. Then up to 512 test examples are dealt into "
-    "batches again and again, while the weights stay fixed.",
-    2000,
-    measure,
-    judge,
-    {{"eval-mode", "One picture in 20 different batches of 4", "Only the other three pictures change.",
-      .x = {"Batch", .whole = true}, .y = {"Probability of the right class", .percent = true, .high = 1},
-      .lines = picture_lines},
-     {"eval-mode-change", "How far new batch-mates move a prediction",
-      "The change in the right class's probability between two deals, averaged over the examples.",
-      .x = {"Batch size", .log = true}, .y = {"Change in probability", .percent = true}, .lines = lines}}};
+    .name = "eval-mode",
+    .question = "Does a picture's prediction change with its batch-mates?",
+    .method = "A network with batch norm and one with layer norm train at rate 0.5. Then up to 512 test examples are "
+              "dealt into batches again and again, while the weights stay fixed.",
+    .steps = 2000,
+    .measure = measure,
+    .judge = judge,
+    .charts = {{.file = "eval-mode",
+                .title = "One picture in 20 different batches of 4",
+                .caption = "Only the other three pictures change.",
+                .x = {.label = "Batch", .whole = true},
+                .y = {.label = "Probability of the right class", .percent = true, .high = 1},
+                .lines = picture_lines},
+               {.file = "eval-mode-change",
+                .title = "How far new batch-mates move a prediction",
+                .caption = "The change in the right class's probability between two deals, averaged over the examples.",
+                .x = {.label = "Batch size", .log = true},
+                .y = {.label = "Change in probability", .percent = true},
+                .lines = lines}},
+};

@@ -3,9 +3,7 @@
 
 static void measure(laboratory *lab) {
     static const double rates[] = {0.01, 0.1, 1, 3, 10, 30};
-    for (int i = 0; i < BT_COUNT(rates); i++)
-        for (norm_kind norm = NORM_NONE; norm <= NORM_BATCH; norm++)
-            note(lab->found, 0, norm, rates[i], trained_accuracy(lab, (trial){norm, .lr = rates[i]}));
+    for (int i = 0; i < BT_COUNT(rates); i++) note_range_point(lab, rates[i], (trial){.lr = rates[i]});
 }
 
 static void judge(results *found) {
@@ -13,11 +11,16 @@ static void judge(results *found) {
 }
 
 const experiment learning_rate_experiment = {
-    "learning-rate",
-    "Which learning rates train, with and without batch norm?",
-    "The network trains once at each rate from 0.01 to 30.",
-    2000,
-    measure,
-    judge,
-    {{"learning-rate", "Accuracy at each learning rate", "A gap in a line is a run that diverged.",
-      .x = {"Learning rate", .log = true}, .y = {FULL_ACCURACY_AXIS}, .lines = plain_and_batch}}};
+    .name = "learning-rate",
+    .question = "Which learning rates train, with and without batch norm?",
+    .method = "The network trains once at each rate from 0.01 to 30.",
+    .steps = 2000,
+    .measure = measure,
+    .judge = judge,
+    .charts = {{.file = "learning-rate",
+                .title = "Accuracy at each learning rate",
+                .caption = "A gap in a line is a run that diverged.",
+                .x = {.label = "Learning rate", .log = true},
+                .y = {FULL_ACCURACY_AXIS},
+                .lines = range_lines}},
+};

@@ -1,51 +1,107 @@
-/* An example's output depends on its batch-mates, and that noise is said to work against overfitting. */
+/* An example's output depends on its batch-mates, and that noise is said to work against overfitting. The smaller the
+ * batch, the more noise there is. */
 #include "apps/lab/lab.h"
 
-enum { ACCURACY_CHART, GAP_CHART };
-enum { TEST = 0, TRAINING = 2 }; /* plus the norm, for a line of the first chart */
+enum { SIZE_ACCURACY_CHART, SIZE_GAP_CHART, ACCURACY_CHART, GAP_CHART };
+enum { TEST = 0, TRAINING = 2 }; /* plus the norm, for a line of the two charts of accuracy */
 enum { EXAMPLES = 1000 };
+static const int batch_sizes[] = {4, 8, 16, PAPER_BATCH};
 
+static const line_style accuracy_lines[MAX_LINES] = {
+    [TEST + NORM_NONE] = {.name = "no normalization, on test data", .colour = BT_RED},
+    [TEST + NORM_BATCH] = {.name = "batch norm, on test data", .colour = BT_BLUE},
+    [TRAINING + NORM_NONE] = {.name = "no normalization, on training data", .colour = BT_RED, .dashed = true},
+    [TRAINING + NORM_BATCH] = {.name = "batch norm, on training data", .colour = BT_BLUE, .dashed = true}};
+
+static void note_both(results *found, int accuracy_chart, int gap_chart, norm_kind norm, double x, double training,
+                      double test) {
+    note(found, accuracy_chart, TEST + (int)norm, x, test);
+    note(found, accuracy_chart, TRAINING + (int)norm, x, training);
+    note(found, gap_chart, norm, x, training - test);
+}
+
+/* All runs are scored late in training. Those with the usual batch size are followed all the way. */
 static void observe(laboratory *lab, const trial *run, baton_layer *net, const baton_record *record) {
-    double step = (double)record->step, training = accuracy_on(lab, net, run->data->train);
-    note(lab->found, ACCURACY_CHART, TEST + run->line, step, record->test.accuracy);
-    note(lab->found, ACCURACY_CHART, TRAINING + run->line, step, training);
-    note(lab->found, GAP_CHART, run->line, step, training - record->test.accuracy);
+    double step = (double)record->step;
+    bool late = is_near_end(step, run->steps), followed = run->batch_size == PAPER_BATCH;
+    if (!late && !followed) return;
+    data_pair only_training = {.train = run->data->train, .test = run->data->train};
+    double training = recalibrated_accuracy(lab, net, &only_training);
+    double test = recalibrated_accuracy(lab, net, run->data);
+    if (followed) note_both(lab->found, ACCURACY_CHART, GAP_CHART, run->norm, step, training, test);
+    if (late)
+        note_both(lab->found, SIZE_ACCURACY_CHART, SIZE_GAP_CHART, run->norm, (double)run->batch_size, training, test);
 }
 
 static void measure(laboratory *lab) {
     data_pair few = {.train = baton_dataset_sample(lab->data.train, EXAMPLES, 0), .test = lab->data.test};
-    for (norm_kind norm = NORM_NONE; norm <= NORM_BATCH && check(lab, few.train); norm++)
-        trained_accuracy(lab, (trial){norm, .line = norm, .lr = 0.5, .data = &few, .observe = observe});
+    for (int64_t i = BT_COUNT(batch_sizes) - 1; i >= 0 && check(lab, few.train); i--) { /* the usual size first */
+        int size = batch_sizes[i];
+        for (norm_kind norm = NORM_NONE; norm <= NORM_BATCH; norm++) {
+            trial run = {.norm = norm,
+                         .lr = 0.5 * size / PAPER_BATCH,
+                         .batch_size = size,
+                         .steps = bt_divide_up(PAPER_BATCH * lab->found->steps, size),
+                         .data = &few,
+                         .observe = observe};
+            bool diverged = isnan(trained_accuracy(lab, run).running);
+            if (diverged) note_both(lab->found, SIZE_ACCURACY_CHART, SIZE_GAP_CHART, norm, size, NAN, NAN);
+        }
+    }
     baton_dataset_free(few.train);
 }
 
 /* A network that learns nothing has no gap either, so the test accuracy must not be behind. */
-static void judge(results *found) {
-    figure plain_gap = figure_near_end(found, GAP_CHART, NORM_NONE),
-           gap = figure_near_end(found, GAP_CHART, NORM_BATCH);
-    figure plain_test = figure_near_end(found, ACCURACY_CHART, TEST + NORM_NONE);
-    figure test = figure_near_end(found, ACCURACY_CHART, TEST + NORM_BATCH);
-    verdict narrower = both(above(plain_gap, gap, 0.01), opposite(ahead(plain_test, test)));
-    conclude(found, if_learned(found, plain_test, narrower), "batch norm regularizes",
-             "late in training, the gap from training to test accuracy is %s with it and %s without, "
-             "at test accuracies of %s and %s",
-             percent_points(gap).text, percent_points(plain_gap).text, percent(test).text, percent(plain_test).text);
+static void judge_size(results *found, int size) {
+    figure plain_gap = figure_at(found, SIZE_GAP_CHART, NORM_NONE, size);
+    figure gap = figure_at(found, SIZE_GAP_CHART, NORM_BATCH, size);
+    figure plain_test = figure_at(found, SIZE_ACCURACY_CHART, TEST + NORM_NONE, size);
+    figure test = figure_at(found, SIZE_ACCURACY_CHART, TEST + NORM_BATCH, size);
+    verdict narrower = above(plain_gap, gap, 0.01), behind = ahead(plain_test, test);
+    conclude(found, if_learned(found, plain_test, both(narrower, opposite(behind))),
+             "batch norm regularizes in batches of %d", size);
+    explain(found, "The gap from training to test accuracy is %s with it and %s without.", percent_points(gap).text,
+            percent_points(plain_gap).text);
+    explain(found, "Test accuracy is %s with it and %s without.", percent(test).text, percent(plain_test).text);
+    if (narrower == HOLDS && behind == HOLDS) explain(found, "The gap is narrower only because less was learned.");
 }
 
-static const line_style accuracy_lines[MAX_LINES] = {{"no normalization, on test data", BT_RED},
-                                                     {"batch norm, on test data", BT_BLUE},
-                                                     {"no normalization, on training data", BT_RED, true},
-                                                     {"batch norm, on training data", BT_BLUE, true}};
+static void judge(results *found) {
+    for (int i = 0; i < BT_COUNT(batch_sizes); i++) judge_size(found, batch_sizes[i]);
+}
+
+#define BATCH_SIZE_AXIS .label = "Batch size", .log = true
+#define GAP_AXIS .label = "Training minus test accuracy", .percent = true
 
 const experiment regularization_experiment = {
-    "regularization",
-    "Does batch norm narrow the gap between training and test accuracy?",
-    "Both networks train at rate 0.5 on at most 1,000 of the examples, few enough to learn by heart.",
-    5000,
-    measure,
-    judge,
-    {{"regularization", "Accuracy on the training and the test examples", "Both are measured in evaluation mode.",
-      .x = {STEP_AXIS}, .y = {"Accuracy", .percent = true}, .lines = accuracy_lines},
-     {"regularization-gap", "The gap between training and test accuracy",
-      "Compare the ends: a network that has learned less has less gap.", .x = {STEP_AXIS},
-      .y = {"Training minus test accuracy", .percent = true}, .lines = plain_and_batch}}};
+    .name = "regularization",
+    .question = "Does batch norm narrow the gap between training and test accuracy?",
+    .method = "Both networks train on at most 1,000 of the examples, few enough to learn by heart. Every run sees them "
+              "equally often, at a rate of 0.5 × batch size / 60. The verdicts are from late in training.",
+    .steps = 5000,
+    .measure = measure,
+    .judge = judge,
+    .charts = {{.file = "regularization-batch-size",
+                .title = "Accuracy at each batch size",
+                .caption = "Late in training. Batch norm is recalibrated for each measurement.",
+                .x = {BATCH_SIZE_AXIS},
+                .y = {.label = "Accuracy", .percent = true},
+                .lines = accuracy_lines},
+               {.file = "regularization-batch-size-gap",
+                .title = "The gap at each batch size",
+                .caption = "The smaller the batch, the noisier its statistics.",
+                .x = {BATCH_SIZE_AXIS},
+                .y = {GAP_AXIS},
+                .lines = plain_and_batch},
+               {.file = "regularization",
+                .title = "Accuracy over training, in batches of 60",
+                .x = {STEP_AXIS},
+                .y = {.label = "Accuracy", .percent = true},
+                .lines = accuracy_lines},
+               {.file = "regularization-gap",
+                .title = "The gap over training, in batches of 60",
+                .caption = "Compare the ends: a network that has learned less has less gap.",
+                .x = {STEP_AXIS},
+                .y = {GAP_AXIS},
+                .lines = plain_and_batch}},
+};
