@@ -29,6 +29,7 @@ static void building(void **state) {
 
 static void prepare_network(void) {
     scene.net = baton_build(description);
+    assert_ok(baton_layer_freeze(baton_layer_find(scene.net, "1"), true));
     assert_ok(baton_layer_set_info(scene.net, &(baton_model_info){.input = BATON_SHAPE(2),
                                                                   .table = {.delimiter = ';'},
                                                                   .input_scaling = {1, &(double){1}, &(double){2}},

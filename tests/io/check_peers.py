@@ -1,9 +1,9 @@
-"""Checks Baton's files against the programs that read them. It needs those programs, so CTest does not run it.
+"""Checks Baton's files against the programs that read them. run_peers installs those, and runs this.
 
     python tests/io/check_peers.py pytorch build/libbaton.so   # weights there and back; needs torch and safetensors
     python tests/io/check_peers.py onnx build/libbaton.so      # exports, folded or not; needs onnx and onnxruntime
 
-A third argument names another file of cases than peer_cases.json.
+A third argument names another file of cases than peer_cases.json. A case with "indices" takes whole numbers below that.
 """
 
 import ctypes
@@ -71,6 +71,7 @@ class Baton:
         return net
 
     def evaluate(self, net: Handle, x: np.ndarray) -> np.ndarray:
+        x = np.ascontiguousarray(x, "f4")  # indices too
         self.do("tape_begin", self.tape, BATON_EVAL)
         y = self.make("forward", self.tape, net, self.make("tensor_new", shape_of(x.shape), x.ctypes))
         values = np.empty(self.dims(y), "f4")
@@ -92,7 +93,7 @@ def check_onnx(baton: Baton, description: dict, x: np.ndarray, folder: Path) -> 
     for name, exported in ("as it is", net), ("folded", baton.make("fold", net)):
         baton.do("export_onnx", exported, shape_of((1, *x.shape[1:])), path)
         onnx.checker.check_model(path, full_check=True)
-        found[name] = difference(onnxruntime.InferenceSession(path).run(["output"], {"input": x})[0], want)
+        found[name] = difference(onnxruntime.InferenceSession(path).run(["output"], {"input": x.astype("f4")})[0], want)
     return found
 
 
@@ -145,8 +146,14 @@ def main(peer: str, library: str, cases: str = str(Path(__file__).with_name("pee
     check, baton, failed = {"onnx": check_onnx, "pytorch": check_pytorch}[peer], Baton(library), False
     np.random.seed(0)
     for name, case in json.loads(Path(cases).read_text()).items():
+        shape = (5, *case["input"])
+        x = (
+            np.random.randint(case["indices"], size=shape)
+            if "indices" in case
+            else np.random.randn(*shape).astype("f4")
+        )
         with tempfile.TemporaryDirectory() as folder:
-            found = check(baton, case["model"], np.random.randn(5, *case["input"]).astype("f4"), Path(folder))
+            found = check(baton, case["model"], x, Path(folder))
         print(f"{name:12}", *(f"{what} {error:.1e}" for what, error in found.items()), sep="  ")
         failed |= not all(error <= TOLERANCE for error in found.values())
     return failed

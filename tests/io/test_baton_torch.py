@@ -410,6 +410,10 @@ def test_anything_else_is_refused_by_name(case):
     assert_refused(*case)
 
 
+def test_an_embedding_that_would_train_differently_is_refused():
+    assert_refused(nn.Embedding(5, 2, padding_idx=0), "padding_idx", example=torch.zeros(1, 3, dtype=torch.long))
+
+
 def test_an_example_needs_its_batch_axis():
     assert_refused(nn.Linear(3, 2), "batch axis", example=torch.zeros(3))
     assert_refused(nn.MaxPool2d(2), "is the first axis the batch?", example=torch.zeros(PICTURE))

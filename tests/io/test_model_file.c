@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "io/file.h"
 #include "io/model/model.h"
+#include "nn/kinds.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -16,6 +17,13 @@
 static char *saved_bytes(const baton_layer *net, int64_t *size) {
     assert_ok(baton_save(net, FILE_NAME));
     return MADE(bt_read_file(FILE_NAME, 1 << 20, size));
+}
+
+static void assert_format(const char *format) {
+    bt_safetensors *file = MADE(bt_safetensors_open(FILE_NAME));
+    assert_string_equal(bt_safetensors_metadata(file, "baton.format"), format);
+    bt_safetensors_free(file);
+    baton_layer_free(MADE(baton_load(FILE_NAME)));
 }
 
 static void every_layer_type_goes_through_the_file_folded_or_not(void **state) {
@@ -75,6 +83,41 @@ static void the_info_comes_back_exactly(void **state) {
     baton_layer_free(loaded);
 }
 
+static baton_layer *two_norms(void) {
+    return BATON_SEQUENTIAL(baton_nn_batchnorm1d(2, NULL),
+                            baton_nn_residual(baton_nn_batchnorm1d(2, NULL), baton_nn_relu()));
+}
+
+static bool has_frozen_statistics(const baton_layer *net, const char *path) {
+    return bt_statistics_are_frozen(MADE(baton_layer_find(net, path)));
+}
+
+static void frozen_statistics_are_remembered_but_nothing_is_frozen(void **state) {
+    (void)state;
+    baton_layer *net = two_norms(), *built = two_norms();
+    assert_ok(baton_layer_freeze(baton_layer_find(net, "1"), true) || baton_save(net, FILE_NAME));
+    assert_format("1");
+    baton_layer *loaded = MADE(baton_load(FILE_NAME));
+    assert_true(has_frozen_statistics(loaded, "1.body") && !has_frozen_statistics(loaded, "0"));
+    assert_ok(baton_save(loaded, FILE_NAME) || baton_load_weights(built, FILE_NAME, NULL));
+    assert_true(has_frozen_statistics(built, "1.body") && !has_frozen_statistics(built, "0"));
+
+    baton_tape *tape = baton_tape_new();
+    baton_tensor *x = baton_tensor_normal(BATON_SHAPE(4, 2), 0, 1);
+    assert_ok(baton_tape_begin(tape, BATON_TRAIN) || !baton_forward(tape, loaded, x));
+    assert_values(baton_layer_tensor(loaded, "1.body.num_batches_tracked"), 0, 1);
+    assert_false(has_frozen_statistics(loaded, "1.body"));
+
+    assert_ok(baton_layer_freeze(net, false) || baton_save(net, FILE_NAME) ||
+              baton_load_weights(built, FILE_NAME, NULL));
+    assert_false(has_frozen_statistics(built, "1.body"));
+    baton_tape_free(tape);
+    baton_tensor_free(x);
+    baton_layer_free(net);
+    baton_layer_free(built);
+    baton_layer_free(loaded);
+}
+
 static void a_file_cut_anywhere_is_refused(void **state) {
     (void)state;
     baton_shape input;
@@ -130,13 +173,6 @@ static void other_formats_are_named(void **state) {
     assert_refused(baton_load_weights(net, "model.onnx", NULL), "an ONNX file");
     assert_refused(!baton_build_file("model.onnx"), "an ONNX file");
     baton_layer_free(net);
-}
-
-static void assert_format(const char *format) {
-    bt_safetensors *file = MADE(bt_safetensors_open(FILE_NAME));
-    assert_string_equal(bt_safetensors_metadata(file, "baton.format"), format);
-    bt_safetensors_free(file);
-    baton_layer_free(MADE(baton_load(FILE_NAME)));
 }
 
 static void the_format_number_rises_only_where_it_must(void **state) {
@@ -236,6 +272,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_layer_type_goes_through_the_file_folded_or_not),
         cmocka_unit_test(the_info_comes_back_exactly),
+        cmocka_unit_test(frozen_statistics_are_remembered_but_nothing_is_frozen),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),
         cmocka_unit_test(a_damaged_header_loads_or_gives_a_message),
         cmocka_unit_test(other_formats_are_named),

@@ -53,12 +53,35 @@ static baton_layer *branches(void) {
                             baton_nn_adaptive_avgpool2d(1, 1));
 }
 
+/* From rows to pictures, and on to signals. The weights are scaled up so that ReLU6 meets both of its bounds. */
+static baton_layer *decoder(void) {
+    baton_layer *first = baton_nn_linear(3, 12, NULL);
+    baton_tensor *weight = baton_tensor_normal(BATON_SHAPE(12, 3), 0, 3);
+    float *values = values_of(weight);
+    assert_ok(baton_tensor_write(baton_layer_tensor(first, "weight"), values));
+    free(values);
+    baton_tensor_free(weight);
+    return BATON_SEQUENTIAL(first, baton_nn_relu6(), baton_nn_unflatten(1, BATON_SHAPE(2, -1, 3)), baton_nn_upsample(2),
+                            baton_nn_conv2d(2, 3, 3, NULL), baton_nn_batchnorm2d(3, NULL), baton_nn_relu6(),
+                            baton_nn_flatten(), baton_nn_unflatten(-1, BATON_SHAPE(6, 4)), baton_nn_upsample(3));
+}
+
+static baton_layer *words(void) {
+    return BATON_SEQUENTIAL(baton_nn_embedding(11, 4), baton_nn_flatten(), baton_nn_linear(12, 5, NULL),
+                            baton_nn_batchnorm1d(5, NULL), baton_nn_tanh());
+}
+
 baton_layer *zoo_network(int index, baton_shape *input) {
-    baton_layer *(*const makers[ZOO_COUNT])(void) = {pictures, signals, rows, branches, baton_nn_identity};
-    const baton_shape inputs[ZOO_COUNT] = {BATON_SHAPE(3, 4, 9, 10), BATON_SHAPE(3, 2, 14), BATON_SHAPE(4, 5),
-                                           BATON_SHAPE(2, 3, 4, 6), BATON_SHAPE(2, 3)};
-    *input = inputs[index];
-    return zoo_randomize(makers[index]());
+    const struct {
+        baton_layer *(*make)(void);
+        baton_shape input;
+    } zoo[ZOO_COUNT_WITH_INDICES] = {
+        {pictures, BATON_SHAPE(3, 4, 9, 10)}, {signals, BATON_SHAPE(3, 2, 14)},       {rows, BATON_SHAPE(4, 5)},
+        {branches, BATON_SHAPE(2, 3, 4, 6)},  {baton_nn_identity, BATON_SHAPE(2, 3)}, {decoder, BATON_SHAPE(4, 3)},
+        {words, BATON_SHAPE(4, 3)},
+    };
+    *input = zoo[index].input;
+    return zoo_randomize(zoo[index].make());
 }
 
 static int randomize_tensor(const char *name, baton_tensor *tensor, bool is_parameter, void *context) {

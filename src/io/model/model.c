@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "io/file.h"
 #include "io/model/description.h"
+#include "io/model/frozen_statistics.h"
 #include "io/model/info_json.h"
 #include "io/model/other_formats.h"
 #include "io/model/state_dict.h"
@@ -21,21 +22,16 @@ static int add_tensor(const char *path, baton_tensor *tensor, bool is_parameter 
     return contents->status ? contents->status : bt_check_variance(path, tensor);
 }
 
-static void add_json(bt_contents *contents, const char *key, json_t *value) {
-    char *text = bt_json_dump(value);
-    bt_contents_add_metadata(contents, key, text);
-    free(text);
-}
-
 void bt_contents_add_model(bt_contents *contents, const baton_layer *net) {
     const baton_model_info *info = net->info;
     bool needs_format_2 = contents->needs_format_2 || (info && bt_has_categories_or_gaps(info));
     if (!contents->status) contents->status = baton_each_tensor(net, add_tensor, contents);
     bt_contents_add_metadata(contents, "baton.format", needs_format_2 ? "2" : "1");
-    if (!contents->status && !bt_find_custom(net)) add_json(contents, "baton.model", bt_describe(net));
-    if (!contents->status && info) add_json(contents, "baton.info", bt_write_info(info));
+    if (!contents->status && !bt_find_custom(net)) bt_contents_add_json(contents, "baton.model", bt_describe(net));
+    if (!contents->status && info) bt_contents_add_json(contents, "baton.info", bt_write_info(info));
     if (!contents->status && info && bt_has_table_info(info))
-        add_json(contents, "baton.table", bt_write_table_info(info));
+        bt_contents_add_json(contents, "baton.table", bt_write_table_info(info));
+    bt_contents_add_frozen_statistics(contents, net);
 }
 
 int baton_save(const baton_layer *net, const char *path) {
@@ -122,7 +118,12 @@ baton_layer *bt_read_model(const bt_safetensors *file) {
     if (!bt_safetensors_metadata(file, "baton.format"))
         return BT_FAIL_NULL(BATON_ERROR_FORMAT, "expected \"baton.format\" beside \"baton.model\"");
     baton_layer *net = read_layers(file, model);
-    if (net && !bt_read_file_info(file, net)) return net;
+    json_t *frozen = net && !bt_read_file_info(file, net) ? bt_read_frozen_statistics(file) : NULL;
+    if (frozen) {
+        bt_apply_frozen_statistics(frozen, net);
+        json_decref(frozen);
+        return net;
+    }
     baton_layer_free(net);
     return NULL;
 }

@@ -51,6 +51,9 @@ typedef struct {
 void bt_contents_add_tensor(bt_contents *contents, const char *name, const baton_tensor *tensor);
 void bt_contents_add_metadata(bt_contents *contents, const char *key, const char *value);
 
+/* Takes over `value`, which may be NULL after a failure, and adds its text as metadata. */
+void bt_contents_add_json(bt_contents *contents, const char *key, struct json_t *value);
+
 /* Writes the file in one step, unless the contents have failed, and frees them. */
 int bt_contents_save(bt_contents *contents, const char *path);
 

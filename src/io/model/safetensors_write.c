@@ -52,6 +52,12 @@ void bt_contents_add_metadata(bt_contents *contents, const char *key, const char
     if (!contents->metadata) contents->status = (int)baton_error_code();
 }
 
+void bt_contents_add_json(bt_contents *contents, const char *key, json_t *value) {
+    char *text = bt_json_dump(value);
+    bt_contents_add_metadata(contents, key, text);
+    free(text);
+}
+
 static json_t *describe_entry(const baton_tensor *tensor, int64_t offset) {
     static const char *const type_names[] = {[BT_FLOAT32] = "F32", [BT_INT32] = "I32", [BT_INT64] = "I64"};
     json_t *entry = bt_json_set(bt_json_made(json_object()), "dtype", bt_json_string(type_names[tensor->dtype]));

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "io/json.h"
+#include "io/model/frozen_statistics.h"
 #include "io/model/state_dict.h"
 
 #include <inttypes.h>
@@ -21,6 +23,7 @@ typedef struct {
     int64_t left_out; /* how many of the network's tensors */
     char first_left_out[BT_PATH_SIZE];
     baton_shape first_shape;
+    json_t *frozen; /* the batch norms to mark */
 } loading;
 
 /* ---- The prefix ---- */
@@ -127,6 +130,12 @@ static void report_left_out(loading *l, const baton_layer *net) {
 
 /* ---- Loading ---- */
 
+/* What a whole load takes beside the tensors. Setting the info is the last thing that can fail. */
+static int read_metadata(loading *l, baton_layer *net) {
+    l->frozen = bt_read_frozen_statistics(l->dict.file);
+    return l->frozen ? bt_read_file_info(l->dict.file, net) : (int)baton_error_code();
+}
+
 int bt_read_weights(const bt_safetensors *file, baton_layer *net, const baton_weights_options *options) {
     if (!file || !net) return BT_GOT_NULL();
     loading l = {.options = options ? *options : (baton_weights_options){0}};
@@ -135,7 +144,7 @@ int bt_read_weights(const bt_safetensors *file, baton_layer *net, const baton_we
     if (!status) choose_prefix(&l.dict, net);
     if (!status) status = baton_each_tensor(net, stage, &l);
     if (!status) status = l.options.partial ? check_partial(&l) : bt_state_dict_check_no_extra(&l.dict);
-    if (!status && !l.options.partial) status = bt_read_file_info(file, net); /* the last thing that can fail */
+    if (!status && !l.options.partial) status = read_metadata(&l, net);
     for (int64_t i = 0; i < l.count; i++) {
         update u = l.updates[i];
         if (!status) {
@@ -144,7 +153,9 @@ int bt_read_weights(const bt_safetensors *file, baton_layer *net, const baton_we
         }
         bt_tensor_release(u.values);
     }
+    if (!status && l.frozen) bt_apply_frozen_statistics(l.frozen, net);
     if (!status && l.options.left_out) report_left_out(&l, net);
+    json_decref(l.frozen);
     free(l.updates);
     free(l.dict.taken);
     return status;
