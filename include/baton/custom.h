@@ -39,8 +39,9 @@ typedef baton_tensor *baton_function(baton_tape *tape, baton_tensor *const *inpu
 
 /* Checks the gradient of each float input of `function`, whose result may have any shape; or those of x and of each
  * parameter of `layer` that is not frozen. A wrong one is a BATON_ERROR_NUMERIC that names the tensor, the element
- * and both values. An element at a kink, such as ReLU's, is passed over.
- * Values are nudged in place meanwhile; afterwards values, gradients and statistics are as they were. */
+ * and both values. An element at a kink, such as ReLU's, is passed over. Each tensor is also shifted and stretched as a
+ * whole, which shows a slip in a term that its elements share, such as m − 1 for m in a norm. Values are nudged in
+ * place meanwhile; afterwards values, gradients and statistics are as they were. */
 BATON_API int baton_check_gradients(baton_function *function, baton_tensor *const *inputs, int64_t count, void *context,
                                     const baton_check_options *options);
 BATON_API int baton_check_layer_gradients(baton_layer *layer, baton_tensor *x, const baton_check_options *options);

@@ -16,7 +16,10 @@ bt_verdict bt_judge_derivative(const bt_derivative *d, double *found) {
         double mean = (s.left + s.right) / 2, bend = s.right - s.left;
         double estimate = mean + (mean - last_mean) / 3; /* Richardson: the error in step² cancels */
         double allowed = d->tolerance * fmax(d->largest, fabs(estimate));
-        if (isfinite(estimate) && fabs(estimate - d->claimed) <= allowed + s.noise) return *found = estimate, BT_AGREES;
+        if (isfinite(estimate) && fabs(estimate - d->claimed) <= allowed + s.noise) {
+            *found = estimate;
+            return BT_AGREES;
+        }
 
         /* On a smooth function the bend halves with the step; at a kink it stays. */
         double doubt = fabs(estimate - last_estimate) + fabs(2 * bend - last_bend);

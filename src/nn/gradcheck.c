@@ -1,6 +1,5 @@
-/* The gradient checker. It turns a result y into the number Σ w·y, with fixed random weights w, and compares that
- * number's gradient from backward with its finite differences. */
-#include <baton/custom.h>
+/* The gradient checker, and its first part, which nudges one element at a time. */
+#include "nn/gradcheck.h"
 
 #include "autograd/op.h"
 #include "base/memory.h"
@@ -16,32 +15,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A tensor under check, and how it was found. */
-typedef struct {
-    baton_tensor *tensor, *grad;
-    char *name;
-    bool needed_grad, kept_grad;
-} subject;
-
-typedef struct {
-    baton_function *function;
-    baton_tensor *const *inputs;
-    void *context;
-    baton_check_options options;
-    subject *subjects;
-    int64_t count, capacity;
-    baton_tape *tape;
-    baton_tensor *y, *weights; /* y as it is without a nudge */
-    baton_tensor *nudged;
-    int64_t element;
-    double noise_floor;
-    int status; /* of a failure that no step size explains */
-} checker;
-
-static baton_tensor *evaluate(checker *c) {
+static baton_tensor *evaluate(bt_checker *c) {
     baton_tape_begin(c->tape, c->options.running_statistics ? BATON_EVAL_GRAD : BATON_PROBE);
     baton_tensor *y = c->function(c->tape, c->inputs, c->context);
     return bt_op_begin(c->tape, "gradient check", BT_INPUTS(y)) ? y : NULL;
+}
+
+baton_tensor *bt_checker_evaluate(bt_checker *c) {
+    baton_tensor *y = evaluate(c);
+    if (!y && baton_error_code() == BATON_ERROR_MEMORY) c->status = BATON_ERROR_MEMORY;
+    return y && bt_shape_equal(y->shape, c->y->shape) && y->layout == c->y->layout ? y : NULL;
 }
 
 /* ---- The gradients that backward claims ---- */
@@ -53,14 +36,16 @@ static int set_aside(bt_tensor_list *aside, baton_tensor *tensor) {
     return baton_clear_grad(tensor);
 }
 
-static int run_backward(checker *c, baton_tensor *loss) {
+int bt_checker_backward(bt_checker *c, baton_tensor *y, baton_tensor *weights, bt_subject *subjects, int64_t count) {
+    baton_tensor *loss = baton_sum(c->tape, baton_mul(c->tape, y, weights), BATON_ALL_AXES, false);
+    if (!loss) return (int)baton_error_code();
     bt_tensor_list aside = {0};
     int status = 0;
     for (int64_t i = 0; !status && i < c->count; i++) status = set_aside(&aside, c->subjects[i].tensor);
     for (bt_node *node = c->tape->last_node; node; node = node->previous)
         for (int64_t i = 0; !status && i < node->input_count; i++) status = set_aside(&aside, node->inputs[i].tensor);
     if (!status && loss->needs_grad) status = baton_backward(c->tape, loss);
-    for (subject *s = c->subjects; !status && s < c->subjects + c->count; s++) {
+    for (bt_subject *s = subjects; !status && s < subjects + count; s++) {
         s->grad = s->tensor->grad ? bt_tensor_retain(s->tensor->grad) : baton_tensor_zeros(s->tensor->shape);
         if (!s->grad) status = BATON_ERROR_MEMORY;
     }
@@ -71,7 +56,7 @@ static int run_backward(checker *c, baton_tensor *loss) {
     return status;
 }
 
-static int find_gradients(checker *c) {
+static int find_gradients(bt_checker *c) {
     baton_tensor *y = evaluate(c);
     c->y = y ? baton_tensor_clone(y) : NULL;
     c->weights = c->y ? baton_tensor_clone(y) : NULL;
@@ -83,9 +68,8 @@ static int find_gradients(checker *c) {
         bt_floats(c->weights)[i] = (float)((bits & 1 ? 1 : -1) * (0.5 + bt_random_uniform(bits)));
     }
     double magnitude = sqrt(bt_sum_of_squares(bt_floats(y), y->size));
-    baton_tensor *loss = baton_sum(c->tape, baton_mul(c->tape, y, c->weights), BATON_ALL_AXES, false);
-    int status = loss ? run_backward(c, loss) : (int)baton_error_code();
-    for (const subject *s = c->subjects; !status && s < c->subjects + c->count; s++) {
+    int status = bt_checker_backward(c, y, c->weights, c->subjects, c->count);
+    for (const bt_subject *s = c->subjects; !status && s < c->subjects + c->count; s++) {
         double largest = bt_largest_magnitude(bt_floats(s->grad), s->grad->size);
         if (!isfinite(largest))
             status = baton_fail(BATON_ERROR_NUMERIC, "gradient check: %s: backward gives values that are not finite",
@@ -100,30 +84,29 @@ static int find_gradients(checker *c) {
 /* ---- Finite differences ---- */
 
 /* Only the outputs that move bring rounding with them; their sizes add up in *squares. */
-static double slope_over(checker *c, double step, double *squares) {
+static double slope_over(bt_checker *c, double step, double *squares) {
     float *value = &bt_floats(c->nudged)[c->element], before = *value;
     *value = (float)(before + step);
     double moved = (double)*value - before, change = 0;
     bt_mark_written(c->nudged);
-    baton_tensor *y = evaluate(c);
-    if (!y && baton_error_code() == BATON_ERROR_MEMORY) c->status = BATON_ERROR_MEMORY;
-    if (!y || !bt_shape_equal(y->shape, c->y->shape) || y->layout != c->y->layout) return *value = before, NAN;
-    for (int64_t i = 0; i < y->size; i++) {
+    baton_tensor *y = bt_checker_evaluate(c);
+    for (int64_t i = 0; y && i < y->size; i++) {
         double now = bt_floats(y)[i], was = bt_floats(c->y)[i];
         change += bt_floats(c->weights)[i] * (now - was);
         if (now != was) *squares += was * was;
     }
     *value = before;
-    return change / moved;
+    bt_mark_written(c->nudged);
+    return y ? change / moved : NAN;
 }
 
 static bt_slopes slopes_over(void *context, double step) {
-    checker *c = context;
+    bt_checker *c = context;
     double squares = 0, left = slope_over(c, -step, &squares), right = slope_over(c, step, &squares);
-    return (bt_slopes){left, right, FLT_EPSILON * sqrt(squares) / step + c->noise_floor};
+    return (bt_slopes){.left = left, .right = right, .noise = FLT_EPSILON * sqrt(squares) / step + c->noise_floor};
 }
 
-static int fail_on_element(const checker *c, const subject *s, double found) {
+static int fail_on_element(const bt_checker *c, const bt_subject *s, double found) {
     baton_shape place = s->tensor->shape;
     bt_strides strides = bt_strides_of(s->tensor);
     for (int axis = 0; axis < place.rank; axis++) place.dims[axis] = c->element / strides.of[axis] % place.dims[axis];
@@ -131,7 +114,7 @@ static int fail_on_element(const checker *c, const subject *s, double found) {
                       s->name, BT_SHAPE_TEXT(place), bt_floats(s->grad)[c->element], found);
 }
 
-static int check_subject(checker *c, const subject *s) {
+static int check_each_element(bt_checker *c, const bt_subject *s) {
     int64_t size = s->tensor->size, samples = bt_min(size, c->options.samples), agreed = 0;
     double largest = bt_largest_magnitude(bt_floats(s->grad), size);
     c->nudged = s->tensor;
@@ -161,19 +144,23 @@ static int check_subject(checker *c, const subject *s) {
 /* ---- The whole check ---- */
 
 /* Takes over `name`. */
-static int add_subject(checker *c, baton_tensor *tensor, char *name) {
+static int add_subject(bt_checker *c, baton_tensor *tensor, char *name) {
     int status = 0;
     if (!name || bt_reserve(&c->subjects, &c->capacity, c->count + 1, sizeof *c->subjects)) status = BATON_ERROR_MEMORY;
     else if (tensor->tape)
         status =
             baton_fail(BATON_ERROR_ARGUMENT, "gradient check: %s is an op's result; pass a baton_tensor_clone", name);
-    if (status) return free(name), status;
-    c->subjects[c->count++] = (subject){tensor, NULL, name, tensor->needs_grad, tensor->keeps_grad};
+    if (status) {
+        free(name);
+        return status;
+    }
+    c->subjects[c->count++] = (bt_subject){
+        .tensor = tensor, .name = name, .needed_grad = tensor->needs_grad, .kept_grad = tensor->keeps_grad};
     baton_require_grad(tensor);
     return 0;
 }
 
-static int check_subjects(checker *c, const baton_check_options *options) {
+static int check_subjects(bt_checker *c, const baton_check_options *options) {
     if (options) c->options = *options;
     if (!(c->options.tolerance >= 0 && c->options.tolerance < 1) || c->options.samples < 0)
         return baton_fail(BATON_ERROR_ARGUMENT,
@@ -188,17 +175,18 @@ static int check_subjects(checker *c, const baton_check_options *options) {
          * must then forget what it has derived from the versions between. */
         bt_storage *storage = c->subjects[i].tensor->storage;
         uint64_t version = storage->version;
-        status = check_subject(c, &c->subjects[i]);
+        status = check_each_element(c, &c->subjects[i]);
+        if (!status) status = bt_check_elements_together(c, &c->subjects[i]);
         storage->version = version;
         bt_cache_evict(c->tape, INT64_MAX);
     }
     return status;
 }
 
-static int finish(checker *c, int status) {
+static int clean_up(bt_checker *c, int status) {
     baton_tape_free(c->tape);
-    while (c->count) { /* last first, in case a tensor is there twice */
-        subject *s = &c->subjects[--c->count];
+    for (int64_t i = c->count - 1; i >= 0; i--) { /* last first, in case a tensor is there twice */
+        bt_subject *s = &c->subjects[i];
         s->tensor->needs_grad = s->needed_grad;
         s->tensor->keeps_grad = s->kept_grad;
         bt_tensor_release(s->grad);
@@ -213,13 +201,13 @@ static int finish(checker *c, int status) {
 int baton_check_gradients(baton_function *function, baton_tensor *const *inputs, int64_t count, void *context,
                           const baton_check_options *options) {
     if (!function || !inputs) return BT_GOT_NULL();
-    checker c = {.function = function, .inputs = inputs, .context = context};
+    bt_checker c = {.function = function, .inputs = inputs, .context = context};
     int status = 0;
     for (int64_t i = 0; !status && i < count; i++) {
         if (!inputs[i]) status = BT_GOT_NULL();
         else if (inputs[i]->dtype == BT_FLOAT32) status = add_subject(&c, inputs[i], bt_format("input %" PRId64, i));
     }
-    return finish(&c, status ? status : check_subjects(&c, options));
+    return clean_up(&c, status ? status : check_subjects(&c, options));
 }
 
 static baton_tensor *run_layer(baton_tape *tape, baton_tensor *const *inputs, void *layer) {
@@ -232,8 +220,8 @@ static int add_parameter(const char *path, baton_tensor *tensor, bool is_paramet
 
 int baton_check_layer_gradients(baton_layer *layer, baton_tensor *x, const baton_check_options *options) {
     if (!layer || !x) return BT_GOT_NULL();
-    checker c = {.function = run_layer, .inputs = &x, .context = layer};
+    bt_checker c = {.function = run_layer, .inputs = &x, .context = layer};
     int status = x->dtype == BT_FLOAT32 ? add_subject(&c, x, bt_strdup("the input")) : 0;
     if (!status) status = baton_each_tensor(layer, add_parameter, &c);
-    return finish(&c, status ? status : check_subjects(&c, options));
+    return clean_up(&c, status ? status : check_subjects(&c, options));
 }
