@@ -63,10 +63,10 @@ static void assert_exports_alike(baton_layer *net, baton_tensor *x, const char *
 /* ---- Layers ---- */
 
 static void every_layer_type_predicts_as_the_library_does(void **state BT_UNUSED) {
-    for (int i = 0; i < ZOO_COUNT; i++) {
+    for (int i = 0; i < ZOO_COUNT_WITH_INDICES; i++) {
         baton_shape input;
         baton_layer *net = zoo_network(i, &input);
-        assert_exports_alike(net, baton_tensor_normal(input, 0, 1), i ? "-O0" : "-O2");
+        assert_exports_alike(net, zoo_input(net, input), i ? "-O0" : "-O2");
     }
 }
 
@@ -78,7 +78,7 @@ static int mark_kind(const char *path BT_UNUSED, baton_layer *layer, void *seen)
 /* Both exports' tests run the zoo, and an export refuses a layer that has no row in its table. */
 static void the_zoo_holds_every_layer_type(void **state BT_UNUSED) {
     bool seen[100] = {0};
-    for (int i = 0; i < ZOO_COUNT; i++) {
+    for (int i = 0; i < ZOO_COUNT_WITH_INDICES; i++) {
         baton_shape input;
         baton_layer *net = zoo_network(i, &input);
         assert_ok(baton_each_layer(net, mark_kind, seen));
@@ -135,6 +135,29 @@ static void random_convolutions_and_pooling_fuse(void **state BT_UNUSED) {
         }
         assert_exports_alike(zoo_randomize(sum), baton_tensor_normal(BATON_SHAPE(2, 3, 11, 12), 0, 1), "-O0");
     }
+}
+
+static void upsampling_takes_signals_pictures_and_volumes(void **state BT_UNUSED) {
+    for (int rank = 3; rank <= 5; rank++) {
+        baton_tensor *x = baton_tensor_normal((baton_shape){.rank = rank, .dims = {2, 2, 3, 4, 5}}, 0, 5);
+        assert_exports_alike(BATON_SEQUENTIAL(baton_nn_upsample(3), baton_nn_relu6()), x, "-O0");
+    }
+}
+
+static void an_index_that_names_no_row_gives_nan(void **state BT_UNUSED) {
+    baton_layer *net = baton_nn_embedding(3, 1);
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "weight"), (float[]){10, 11, 12}));
+    void *library = export_and_open(net, BATON_SHAPE(1, 8), "-O2");
+    float y[8];
+    FUNCTION_IN(library, "net_predict", function)((float[]){2, 0, 3, -1, 0.5F, 1e30F, -INFINITY, NAN}, y);
+    for (int i = 0; i < 8; i++) assert_near(y[i], i < 2 ? 12.0 - 2 * i : NAN, 0);
+    assert_int_equal(FUNCTION_IN(library, "net_self_test", self_test)(), 0);
+    dlclose(library);
+    baton_layer_free(net);
+
+    baton_layer *twice = baton_nn_residual(baton_nn_identity(), baton_nn_identity());
+    assert_exports_alike(BATON_SEQUENTIAL(twice, baton_nn_embedding(5, 3)), baton_tensor_full(BATON_SHAPE(1, 9), 2),
+                         "-O0");
 }
 
 static void float_alone_keeps_the_digits(void **state BT_UNUSED) {
@@ -297,6 +320,8 @@ int main(void) {
         cmocka_unit_test(every_layer_type_predicts_as_the_library_does),
         cmocka_unit_test(the_zoo_holds_every_layer_type),
         cmocka_unit_test(random_convolutions_and_pooling_fuse),
+        cmocka_unit_test(upsampling_takes_signals_pictures_and_volumes),
+        cmocka_unit_test(an_index_that_names_no_row_gives_nan),
         cmocka_unit_test(float_alone_keeps_the_digits),
         cmocka_unit_test(a_norm_with_a_far_mean_keeps_its_digits),
         cmocka_unit_test(pixels_give_the_scores_and_the_class),

@@ -64,7 +64,7 @@ static void define(bt_text *names, field name) {
 }
 
 static void each_value_is_defined_once_and_before_its_use(void **state BT_UNUSED) {
-    for (int i = 0; i < ZOO_COUNT; i++) {
+    for (int i = 0; i < ZOO_COUNT_WITH_INDICES; i++) {
         baton_shape input;
         baton_layer *net = zoo_network(i, &input);
         field model = exported(net, input), graph = first(model, GRAPH), f, in;
@@ -73,7 +73,7 @@ static void each_value_is_defined_once_and_before_its_use(void **state BT_UNUSED
         define(&names, first(first(graph, INPUT), 1));
         for (int k = 0; (f = nth(graph, INITIALIZER, k)).found; k++) define(&names, first(f, 8));
         for (int k = 0; (f = nth(graph, NODE, k)).found; k++) {
-            for (int j = 0; (in = nth(f, 1, j)).found; j++) assert_true(is_listed(&names, in));
+            for (int j = 0; (in = nth(f, 1, j)).found; j++) assert_true(!in.number || is_listed(&names, in));
             define(&names, first(f, 2));
         }
         assert_true(is_listed(&names, first(first(graph, OUTPUT), 1)));

@@ -143,6 +143,18 @@ static int64_t patch_size(const bt_traced_layer *conv) {
     return is_depthwise(conv) ? 0 : conv->in.dims[1] * window.kernel[0] * window.kernel[1];
 }
 
+static void write_embedding(const bt_c_call *call) {
+    baton_shape table = own(call, "weight")->shape;
+    begin_call(call, BT_C_EMBEDDING, "embedding");
+    pass_number(call, bt_shape_size(call->traced.in));
+    pass_number(call, table.dims[0]);
+    pass_number(call, table.dims[1]);
+    pass_own(call, "weight");
+    end_call(call);
+    int64_t *limit = &call->files->index_limit;
+    *limit = *limit ? bt_min(*limit, table.dims[0]) : table.dims[0];
+}
+
 /* ---- Pooling ---- */
 
 static void write_max_pool(const bt_c_call *call) {
@@ -254,6 +266,21 @@ static void write_softmax(const bt_c_call *call) {
     end_call(call);
 }
 
+/* Of [1, C, L], [1, C, H, W] or [1, C, D, H, W]. An axis that the input lacks has the size and the scale 1. */
+static void write_upsample(const bt_c_call *call) {
+    baton_shape in = call->traced.in;
+    int64_t scale = call->traced.layer->settings.upsample.scale;
+    int64_t height = in.rank > 3 ? in.dims[in.rank - 2] : 1, width = width_of(in);
+    begin_call(call, BT_C_UPSAMPLE, "upsample");
+    pass_number(call, bt_shape_size(in) / (height * width));
+    pass_number(call, height);
+    pass_number(call, width);
+    pass_number(call, in.rank > 4 ? scale : 1);
+    pass_number(call, in.rank > 3 ? scale : 1);
+    pass_number(call, scale);
+    end_call(call);
+}
+
 /* In `formula`, X stands for an element and P for the layer's parameter. */
 static void write_formula(const bt_c_call *call, const char *formula) {
     bt_text *body = call->body;
@@ -278,6 +305,8 @@ typedef struct {
 
 static const translation translations[] = {
     {&bt_linear_kind, BT_C_WHOLE, .write = write_linear},
+    {&bt_embedding_kind, BT_C_WHOLE, .write = write_embedding},
+    {&bt_upsample_kind, BT_C_WHOLE, .write = write_upsample},
     {&bt_conv1d_kind, BT_C_CONVOLUTION, .write = write_conv, .scratch_size = patch_size},
     {&bt_conv2d_kind, BT_C_CONVOLUTION, .write = write_conv, .scratch_size = patch_size},
     {&bt_maxpool1d_kind, BT_C_MAX_POOLING, .write = write_max_pool},
@@ -294,6 +323,7 @@ static const translation translations[] = {
     {&bt_softmax_kind, BT_C_IN_PLACE, .write = write_softmax},
     {&bt_log_softmax_kind, BT_C_IN_PLACE, .write = write_softmax},
     {&bt_relu_kind, BT_C_POINTWISE, .formula = "X < 0.0f ? 0.0f : X"},
+    {&bt_relu6_kind, BT_C_POINTWISE, .formula = "X < 0.0f ? 0.0f : X > 6.0f ? 6.0f : X"},
     {&bt_leaky_relu_kind, BT_C_POINTWISE, .formula = "X > 0.0f ? X : P * X"},
     {&bt_elu_kind, BT_C_POINTWISE, .formula = "X > 0.0f ? X : P * expm1f(X)"},
     {&bt_gelu_kind, BT_C_POINTWISE, .formula = "0.5f * X * erfcf(-0.707106781f * X)"},

@@ -225,10 +225,15 @@ static const routine routines[BT_C_ROUTINE_COUNT] = {
 "}\n"},
 
 [BT_C_UPSAMPLE] = {.text =
-"/* Repeats each row of x `down` times, and each value in it `across` times. */\n"
-"static void upsample(const float *x, float *y, long rows, long width, long down, long across) {\n"
-"    for (long i = 0; i < rows * down; i++)\n"
-"        for (long j = 0; j < width * across; j++) *y++ = x[i / down * width + j / across];\n"
+"/* Repeats each plane [height, width] `deep` times, each row `down` times, and each value `across` times. */\n"
+"static void upsample(const float *x, float *y, long planes, long height, long width, long deep, long down,\n"
+"                     long across) {\n"
+"    for (long p = 0; p < planes * deep; p++)\n"
+"        for (long i = 0; i < height * down; i++) {\n"
+"            const float *row = x + (p / deep * height + i / down) * width;\n"
+"            for (long j = 0; j < width; j++)\n"
+"                for (long k = 0; k < across; k++) *y++ = row[j];\n"
+"        }\n"
 "}\n"},
 
 [BT_C_EMBEDDING] = {.text =

@@ -18,8 +18,11 @@ enum { EXAMPLES = 3 };
 static uint64_t draw(int64_t i) { return bt_random_at(0, (uint64_t)i); }
 static int pixel_at(int64_t i) { return (int)(draw(i) % 256); }
 
+static bool stores_pixels(const bt_c_files *f) { return f->info.pixels && !f->index_limit; }
+
 /* Value i of a batch in row-major order, as the network takes it. */
 static float input_at(const bt_c_files *f, int64_t i) {
+    if (f->index_limit) return (float)(draw(i) % (uint64_t)bt_min(f->index_limit, BT_LARGEST_FLOAT_INDEX));
     if (!f->info.pixels) return (float)bt_random_normal(draw(i));
     baton_scaling scaling = f->info.input_scaling;
     if (!scaling.count) return (float)(pixel_at(i) / 255.0);
@@ -86,17 +89,22 @@ static void write_check(bt_c_files *f, const float *outputs) {
                 "        if (!(fabsf(output[i] - expected[i]) <= tolerance)) return 1; /* a NaN fails too */\n"
                 "    return 0;\n"
                 "}\n",
-                f->info.pixels ? "    scale_pixels(example, shared_workspace);\n" : "",
-                f->info.pixels ? "shared_workspace" : "example");
+                stores_pixels(f) ? "    scale_pixels(example, shared_workspace);\n" : "",
+                stores_pixels(f) ? "shared_workspace" : "example");
 }
 
 void bt_c_write_self_test(bt_c_files *files, const baton_layer *net) {
     float *outputs = evaluate(files, net);
+    if (!outputs && files->index_limit && baton_error_code() != BATON_ERROR_MEMORY) {
+        /* The network computes its indices, and random inputs do not suit it. Zeros do: it was traced on them. */
+        files->index_limit = 1;
+        outputs = evaluate(files, net);
+    }
     if (!outputs) {
         bt_c_fail(files);
         return;
     }
-    if (files->info.pixels) write_pixels(files);
+    if (stores_pixels(files)) write_pixels(files);
     else write_floats(files);
     write_expected(files, outputs);
     write_check(files, outputs);

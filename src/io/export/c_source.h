@@ -14,6 +14,7 @@ typedef struct {
     char prefix[256], macro_prefix[256]; /* of public names: "digits" and "DIGITS" */
     baton_model_info info;
     baton_shape input, output; /* for a batch of one */
+    int64_t index_limit;       /* the rows of the smallest Embedding that has been written; 0 without one */
 
     bt_text header;
     bt_text weights; /* which may be gigabytes, and so is never copied */

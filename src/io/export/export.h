@@ -16,6 +16,9 @@ typedef struct {
 
 bt_traced_layer bt_traced(baton_tape *trace, const baton_layer *layer);
 
+/* A float holds every whole number up to this one. */
+enum { BT_LARGEST_FLOAT_INDEX = 1 << 24 };
+
 /* ---- For `baton export` ---- */
 
 /* What an exported C file needs. Its code and its stack depend on the compiler, and are not counted. */

@@ -69,6 +69,21 @@ static bt_value linear(bt_onnx_graph *g, const bt_traced_layer *traced, const ch
     return traced->in.rank > 2 ? reshape(g, "shape", x, traced->out) : x;
 }
 
+/* Gather would count a negative index from the end, and leaves a large one to the runtime. So a number that names no
+ * row reads row 0, and its result then gives way to NaN. */
+static bt_value embedding(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    int64_t rows = bt_layer_own_tensor(traced->layer, "weight")->shape.dims[0];
+    bt_value zero = scalar(g, "zero", 0);
+    bt_value last = scalar(g, "last", (double)bt_min(rows - 1, BT_LARGEST_FLOAT_INDEX));
+    bt_value valid = BT_NODE(g, "Equal", x, BT_NODE(g, "Clip", BT_NODE(g, "Floor", x), zero, last));
+    x = BT_NODE(g, "Where", valid, x, zero);
+    bt_onnx_set_integer(g, "to", BT_ONNX_INT64);
+    x = BT_NODE(g, "Cast", x);
+    x = BT_NODE(g, op, own(g, traced, "weight"), x);
+    valid = BT_NODE(g, "Unsqueeze", valid, bt_onnx_sizes(g, "axes", BATON_SHAPE(traced->in.rank)));
+    return BT_NODE(g, "Where", valid, x, scalar(g, "nan", NAN));
+}
+
 static bt_value conv(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
     bt_window window = bt_window_of_conv(&traced->layer->settings);
     bt_value weight = own(g, traced, "weight");
@@ -84,6 +99,14 @@ static bt_value pool(bt_onnx_graph *g, const bt_traced_layer *traced, const char
     set_window(g, &window, traced->in.rank - 2);
     if (!traced->layer->kind->is.max_pooling) bt_onnx_set_integer(g, "count_include_pad", 1);
     return BT_NODE(g, op, x);
+}
+
+/* Resize's defaults take the nearest input, which for a whole scale is number ⌊output / scale⌋. */
+static bt_value upsample(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
+    float scales[BATON_MAX_RANK] = {1, 1};
+    for (int axis = 2; axis < traced->in.rank; axis++) scales[axis] = (float)traced->layer->settings.upsample.scale;
+    bt_value no_region = {""};
+    return BT_NODE(g, op, x, no_region, bt_onnx_floats(g, "scales", BATON_SHAPE(traced->in.rank), scales));
 }
 
 /* The matrix [size, outputs], or its transpose, that averages each output's inputs. */
@@ -185,6 +208,12 @@ static bt_value with_axis(bt_onnx_graph *g, const bt_traced_layer *traced, const
     return BT_NODE(g, op, x);
 }
 
+static bt_value relu6(bt_onnx_graph *g, const bt_traced_layer *traced BT_UNUSED, const char *op, bt_value x) {
+    bt_value zero = scalar(g, "zero", 0);
+    bt_value six = scalar(g, "six", 6);
+    return BT_NODE(g, op, x, zero, six);
+}
+
 static bt_value silu(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op, bt_value x) {
     return BT_NODE(g, "Mul", x, plain(g, traced, op, x));
 }
@@ -199,12 +228,18 @@ static bt_value flatten(bt_onnx_graph *g, const bt_traced_layer *traced, const c
     return traced->out.rank == 2 ? BT_NODE(g, op, x) : reshape(g, "shape", x, traced->out);
 }
 
+static bt_value unflatten(bt_onnx_graph *g, const bt_traced_layer *traced, const char *op BT_UNUSED, bt_value x) {
+    return reshape(g, "shape", x, traced->out);
+}
+
 static const struct {
     const bt_layer_kind *kind;
     translator *translate;
     const char *op;
 } translations[] = {
     {&bt_linear_kind, linear, "Gemm"},
+    {&bt_embedding_kind, embedding, "Gather"},
+    {&bt_upsample_kind, upsample, "Resize"},
     {&bt_conv1d_kind, conv, "Conv"},
     {&bt_conv2d_kind, conv, "Conv"},
     {&bt_maxpool1d_kind, pool, "MaxPool"},
@@ -217,6 +252,7 @@ static const struct {
     {&bt_layernorm_kind, layernorm, "LayerNormalization"},
     {&bt_groupnorm_kind, groupnorm, "InstanceNormalization"},
     {&bt_relu_kind, plain, "Relu"},
+    {&bt_relu6_kind, relu6, "Clip"},
     {&bt_sigmoid_kind, plain, "Sigmoid"},
     {&bt_tanh_kind, plain, "Tanh"},
     {&bt_leaky_relu_kind, with_alpha, "LeakyRelu"},
@@ -226,6 +262,7 @@ static const struct {
     {&bt_silu_kind, silu, "Sigmoid"},
     {&bt_gelu_kind, gelu, "Erf"},
     {&bt_flatten_kind, flatten, "Flatten"},
+    {&bt_unflatten_kind, unflatten, NULL},
 };
 
 /* A long path gives way to a number, after a dot, with which no path starts. */

@@ -29,7 +29,7 @@ enum {
     DIM_SIZE = 1,
     DIM_NAME
 };
-enum { IS_FLOAT = 1, IS_INT = 2, IS_INTS = 7, ELEMENT_FLOAT = 1, ELEMENT_INT64 = 7, IR_VERSION = 8, OPSET = 17 };
+enum { IS_FLOAT = 1, IS_INT = 2, IS_INTS = 7, IR_VERSION = 8, OPSET = 17 };
 
 /* ---- The wire format: each field is a varint of its number and wire type, then its value ---- */
 
@@ -72,7 +72,7 @@ static void put_message(bt_text *to, unsigned field, bt_text *message) {
 static bt_value add_constant(bt_onnx_graph *graph, const char *role, baton_shape shape, int type, const void *values) {
     bt_value value;
     snprintf(value.name, sizeof value.name, "%s%s", graph->scope, role);
-    int64_t size = bt_shape_size(shape) * (type == ELEMENT_FLOAT ? 4 : 8);
+    int64_t size = bt_shape_size(shape) * (type == BT_ONNX_FLOAT ? 4 : 8);
     bt_text tensor = {0};
     for (int axis = 0; axis < shape.rank; axis++) put_integer(&tensor, TENSOR_DIMS, shape.dims[axis]);
     put_integer(&tensor, TENSOR_TYPE, type);
@@ -86,7 +86,7 @@ static bt_value add_constant(bt_onnx_graph *graph, const char *role, baton_shape
 }
 
 bt_value bt_onnx_floats(bt_onnx_graph *graph, const char *role, baton_shape shape, const float *values) {
-    return add_constant(graph, role, shape, ELEMENT_FLOAT, values);
+    return add_constant(graph, role, shape, BT_ONNX_FLOAT, values);
 }
 
 bt_value bt_onnx_tensor(bt_onnx_graph *graph, const char *role, const baton_tensor *tensor) {
@@ -94,7 +94,7 @@ bt_value bt_onnx_tensor(bt_onnx_graph *graph, const char *role, const baton_tens
 }
 
 bt_value bt_onnx_sizes(bt_onnx_graph *graph, const char *role, baton_shape sizes) {
-    return add_constant(graph, role, BATON_SHAPE(sizes.rank), ELEMENT_INT64, sizes.dims);
+    return add_constant(graph, role, BATON_SHAPE(sizes.rank), BT_ONNX_INT64, sizes.dims);
 }
 
 /* ---- Nodes ---- */
@@ -126,7 +126,9 @@ void bt_onnx_set_real(bt_onnx_graph *graph, const char *name, double value) {
 
 static void add_node(bt_onnx_graph *graph, const char *op, const bt_value *inputs, size_t count, const char *output) {
     bt_text node = {0};
-    for (size_t i = 0; i < count && *inputs[i].name; i++) put_string(&node, NODE_INPUT, inputs[i].name);
+    while (!*inputs[count - 1].name && count > 1)
+        count--; /* an absent input is named only to keep a later one's place */
+    for (size_t i = 0; i < count; i++) put_string(&node, NODE_INPUT, inputs[i].name);
     put_string(&node, NODE_OUTPUT, output);
     put_string(&node, NODE_NAME, output);
     put_string(&node, NODE_OP, op);
@@ -151,7 +153,7 @@ static void declare(bt_onnx_graph *graph, unsigned field, const char *name, bato
         else put_string(&dim, DIM_NAME, "batch");
         put_message(&dims, SHAPE_DIM, &dim);
     }
-    put_integer(&tensor, TYPE_ELEMENT, ELEMENT_FLOAT);
+    put_integer(&tensor, TYPE_ELEMENT, BT_ONNX_FLOAT);
     put_message(&tensor, TYPE_SHAPE, &dims);
     put_message(&type, TYPE_TENSOR, &tensor);
     put_string(&value, VALUE_NAME, name);

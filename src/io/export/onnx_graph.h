@@ -5,6 +5,9 @@
 #include "autograd/tensor.h"
 #include "io/text.h"
 
+/* Types of element, as onnx.proto numbers them. */
+enum { BT_ONNX_FLOAT = 1, BT_ONNX_INT64 = 7 };
+
 /* The name of a value in the graph. "" is an optional input that is absent. */
 typedef struct {
     char name[160];
