@@ -5,7 +5,6 @@
 
 #include "apps/common/flags.h"
 #include "base/numbers.h"
-#include "nn/kinds.h"
 #include "report/table.h"
 
 #include <math.h>
@@ -32,7 +31,7 @@ static struct {
 static int64_t seed = 1;
 
 static int measure_gain(const baton_layer *net, const baton_dataset *data, double *gain) {
-    baton_layer *copy = bt_layer_clone(net);
+    baton_layer *copy = baton_layer_clone(net);
     baton_score before, after;
     int status = baton_recalibrate(copy, data, &(baton_recalibrate_options){.examples = DIAGNOSED, .seed = 1}) ||
                  baton_evaluate(net, data, NULL, &before) || baton_evaluate(copy, data, NULL, &after);

@@ -98,7 +98,7 @@ static int measure_layer(const char *path, baton_layer *layer, void *context) {
         exam->first_norm = norm;
         exam->first_after_weights = after_weights;
     }
-    if (bt_was_frozen(layer)) exam->has_frozen_statistics = true;
+    if (bt_statistics_are_frozen(layer)) exam->has_frozen_statistics = true;
     return norm->layer ? copy_statistics(norm, measured) : BATON_ERROR_MEMORY;
 }
 

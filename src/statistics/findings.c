@@ -53,7 +53,7 @@ static const baton_layer *next_layer(const baton_layer *layer) {
 
 /* What was measured of a batch norm that normalized by the batch in training; NULL for any other layer. */
 static const bt_measured_norm *trained_on_batches(const bt_examination *exam, const baton_layer *layer) {
-    return bt_was_frozen(layer) ? NULL : bt_measured_in(exam, layer);
+    return bt_statistics_are_frozen(layer) ? NULL : bt_measured_in(exam, layer);
 }
 
 static int judge_bias(bt_examination *exam, const char *path, const baton_layer *layer) {

@@ -3,7 +3,6 @@
 #define BT_FINDINGS_H
 
 #include "io/text.h"
-#include "nn/kinds.h"
 #include "statistics/trial.h"
 
 /* How an input might have been scaled in training. `description` ends the sentence "They fit if …". */
@@ -28,8 +27,6 @@ typedef struct {
     bool scaling_is_unknown;  /* neither the model nor the data has an input scaling */
     bt_scaling_guess scaling; /* then, one that explains the first norm's drift; all zeros if there is none */
 } bt_examination;
-
-static inline bool bt_was_frozen(const baton_layer *layer) { return layer->frozen; }
 
 /* ---- findings.c ---- */
 

@@ -2,7 +2,7 @@
 #ifndef BT_POPULATION_H
 #define BT_POPULATION_H
 
-#include "ops/normalize.h"
+#include "ops/norm/norm.h"
 
 #include <baton/statistics.h>
 

@@ -2,6 +2,7 @@
 #include "statistics/population.h"
 
 #include "evaluate/evaluate.h"
+#include "nn/kinds.h"
 #include "team/team.h"
 
 #include <inttypes.h>
@@ -26,6 +27,13 @@ static void store(const bt_measured_norm *norm) {
     bt_mark_written(norm->running_var);
 }
 
+/* Statistics that a loaded model had frozen in training have now been replaced. */
+static int unmark(BT_UNUSED const char *path, baton_layer *layer, void *population) {
+    if (bt_is_batchnorm(layer) && bt_find_measured(population, bt_layer_own_tensor(layer, "running_mean")))
+        bt_unmark_statistics_frozen(layer);
+    return 0;
+}
+
 int baton_recalibrate(baton_layer *net, const baton_dataset *data, const baton_recalibrate_options *options) {
     baton_recalibrate_options chosen = options ? *options : (baton_recalibrate_options){0};
     if (!net || !data) return bt_team_agree(chosen.team, __func__, BT_GOT_NULL());
@@ -37,6 +45,7 @@ int baton_recalibrate(baton_layer *net, const baton_dataset *data, const baton_r
                   baton_each_tensor(net, check_range, &population);
     failed = bt_team_agree(chosen.team, __func__, failed);
     for (int64_t i = 0; !failed && i < population.count; i++) store(&population.norms[i]);
+    if (!failed) baton_each_layer(net, unmark, &population);
     bt_population_free(&population);
     baton_tape_free(tape);
     baton_dataset_free(scaled);

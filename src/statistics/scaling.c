@@ -3,6 +3,7 @@
 #include "statistics/findings.h"
 
 #include "base/numbers.h"
+#include "nn/kinds.h"
 
 static const struct {
     const char *description;
@@ -30,6 +31,13 @@ static int measure_with(const bt_examination *exam, baton_tape *tape, const bato
     return status;
 }
 
+/* A layer whose tensors are neither weights to multiply by nor a norm's is a table to look up in, and takes only whole
+ * numbers. What a user's own layer takes is not known. */
+static int may_refuse_values(BT_UNUSED const char *path, baton_layer *layer, BT_UNUSED void *context) {
+    const bt_layer_traits *is = &layer->kind->is;
+    return is->custom || (layer->tensor_count && !is->weighted && is->norm == BT_NO_NORM);
+}
+
 int bt_guess_scaling(bt_examination *exam, baton_tape *tape, const baton_dataset *data) {
     /* baton_fit leaves a batch size in the info, so a model that has one but no scaling was trained on raw input. */
     baton_model_info model = baton_layer_info(exam->net), given = baton_dataset_info(data);
@@ -37,6 +45,7 @@ int bt_guess_scaling(bt_examination *exam, baton_tape *tape, const baton_dataset
 
     const baton_norm_drift *first = exam->first_norm;
     if (!exam->scaling_is_unknown || !first || first->drift <= first->limit) return 0;
+    if (baton_each_layer(exam->net, may_refuse_values, NULL)) return 0;
     double least_drift = first->limit;
     for (int guess = 0; guess < BT_COUNT(usual_scalings); guess++) {
         if (usual_scalings[guess].for_pixels && !given.pixels) continue;

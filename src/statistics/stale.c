@@ -105,7 +105,8 @@ int bt_judge_statistics(bt_examination *exam, const char *path, const baton_laye
     const baton_norm_drift *norm = exam->diagnosis->norms, *end = norm + exam->diagnosis->norm_count;
     while (norm < end && strcmp(norm->layer, path) != 0) norm++;
     if (norm == end) return 0;
-    if (is_untrained(bt_measured_in(exam, layer)) && !bt_was_frozen(layer)) return report_untrained(exam, norm);
+    if (is_untrained(bt_measured_in(exam, layer)) && !bt_statistics_are_frozen(layer))
+        return report_untrained(exam, norm);
     /* On input that is wrongly scaled, the later layers' drift says nothing of their statistics. */
     if (exam->scaling.description) return norm == exam->first_norm ? report_scaling(exam, norm) : 0;
     return is_stale(exam, norm) ? report_stale(exam, norm) : 0;

@@ -81,7 +81,7 @@ static inline double accuracy_of(const baton_layer *net, const baton_dataset *da
     return score.accuracy;
 }
 
-static inline baton_layer *copy_of(const baton_layer *net) { return keep_layer(bt_layer_clone(net)); }
+static inline baton_layer *copy_of(const baton_layer *net) { return keep_layer(baton_layer_clone(net)); }
 
 static inline int differs(const char *path, baton_tensor *tensor, bool is_parameter, void *other) {
     (void)is_parameter;

@@ -13,9 +13,8 @@ static void diagnose(const baton_layer *net, const baton_dataset *data, baton_di
 }
 
 static int free_diagnosis(void **state) {
-    (void)state;
     baton_diagnosis_free(&diagnosis);
-    return 0;
+    return leave_workspace(state);
 }
 
 /* The layers with that kind of finding, each followed by a space. */
@@ -135,6 +134,32 @@ static void fine_tuning_with_a_momentum_of_0_leaves_them_stale_and_freezing_does
     assert_true(diagnosis.count == 0 && diagnosis.norm_count == 1);
 }
 
+static baton_layer *saved_and_loaded(const baton_layer *net) {
+    assert_ok(baton_save(net, "model.safetensors"));
+    return keep_layer(baton_load("model.safetensors"));
+}
+
+static void statistics_that_were_frozen_in_training_are_stale_only_at_a_counted_cost(void **state) {
+    (void)state;
+    baton_layer *net = trained_cluster_net();
+    baton_dataset *other = clusters(500, (cluster_options){3});
+    assert_ok(baton_layer_freeze(baton_layer_find(net, "1"), true));
+    train_on(net, other, (baton_fit_options){.steps = 200});
+    net = saved_and_loaded(net);
+    for (int i = 0; i < 2; i++) {
+        diagnose(net, i ? other : clusters(500, (cluster_options){3, .unlabeled = true}), (baton_diagnose_options){0});
+        assert_true(diagnosis.norms[0].drift > diagnosis.norms[0].limit);
+        assert_int_equal(diagnosis.count, 0);
+    }
+    diagnose(net, clusters(500, (cluster_options){40}), (baton_diagnose_options){0});
+    assert_string_equal(layers_with(BATON_STALE_STATISTICS), "1 ");
+
+    /* New statistics are no longer the frozen ones. */
+    assert_ok(baton_recalibrate(net, other, NULL));
+    diagnose(saved_and_loaded(net), clusters(500, (cluster_options){.unlabeled = true}), (baton_diagnose_options){0});
+    assert_string_equal(layers_with(BATON_STALE_STATISTICS), "1 ");
+}
+
 static void recalibrating_is_not_advised_where_it_does_worse(void **state) {
     (void)state;
     baton_dataset *one_class = keep_data(baton_dataset_part(clusters(1200, (cluster_options){.sorted = true}), 0, 300));
@@ -168,7 +193,7 @@ static void a_small_drift_is_stale_if_it_costs_accuracy(void **state) {
     diagnose(net, unlabeled, (baton_diagnose_options){0});
     assert_int_equal(diagnosis.count, 0);
     assert_ok(baton_tensor_write(baton_layer_tensor(net, "1.weight"), (float[]){-1e5F, 1e5F}));
-    baton_layer *with_softmax = keep_layer(BATON_SEQUENTIAL(bt_layer_clone(net), baton_nn_softmax(-1)));
+    baton_layer *with_softmax = keep_layer(BATON_SEQUENTIAL(baton_layer_clone(net), baton_nn_softmax(-1)));
     assert_ok(baton_layer_set_info(with_softmax, &info));
     for (int i = 0; i < 2; i++) {
         diagnose(i ? with_softmax : net, unlabeled, (baton_diagnose_options){0});
@@ -414,6 +439,16 @@ static void a_table_model_that_lost_its_info_is_told_so_once(void **state) {
     assert_string_equal(layers_with(BATON_UNKNOWN_SCALING), "1 ");
 }
 
+static void no_scaling_is_tried_on_indices(void **state) {
+    (void)state;
+    baton_layer *net =
+        keep_layer(BATON_SEQUENTIAL(baton_nn_embedding(3, 2), baton_nn_flatten(), baton_nn_batchnorm1d(2, NULL)));
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "2.running_mean"), (float[]){50, 50}));
+    diagnose(net, keep_data(baton_dataset_from_floats(4, BATON_SHAPE(1), (float[]){0, 1, 2, 2}, NULL)),
+             (baton_diagnose_options){0});
+    assert_string_equal(layers_with(BATON_STALE_STATISTICS), "2 ");
+}
+
 static void bad_input_gets_a_message_and_an_empty_diagnosis(void **state) {
     (void)state;
     baton_layer *net = cluster_net();
@@ -434,6 +469,7 @@ int main(void) {
         STATISTICS_TEST(channels_that_seldom_move_raise_no_alarm),
         STATISTICS_TEST(stale_statistics_are_found_without_labels),
         STATISTICS_TEST(fine_tuning_with_a_momentum_of_0_leaves_them_stale_and_freezing_does_not),
+        STATISTICS_TEST(statistics_that_were_frozen_in_training_are_stale_only_at_a_counted_cost),
         STATISTICS_TEST(recalibrating_is_not_advised_where_it_does_worse),
         STATISTICS_TEST(a_small_drift_is_stale_if_it_costs_accuracy),
         STATISTICS_TEST(statistics_that_were_never_trained_are_told_apart),
@@ -447,6 +483,7 @@ int main(void) {
         STATISTICS_TEST(poor_accuracy_is_left_to_the_finding_that_explains_it),
         STATISTICS_TEST(a_missing_input_scaling_is_not_taken_for_stale_statistics),
         STATISTICS_TEST(a_table_model_that_lost_its_info_is_told_so_once),
+        STATISTICS_TEST(no_scaling_is_tried_on_indices),
         STATISTICS_TEST(bad_input_gets_a_message_and_an_empty_diagnosis)};
-    return cmocka_run_group_tests(tests, NULL, free_diagnosis);
+    return cmocka_run_group_tests(tests, enter_workspace, free_diagnosis);
 }
