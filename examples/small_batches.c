@@ -4,7 +4,7 @@
  *     cc small_batches.c $(pkg-config --cflags --libs baton) -lm -o small_batches
  *     ./small_batches DATA
  *
- * DATA is a folder with the four files of MNIST or Fashion-MNIST. */
+ * DATA is a folder with the four files of MNIST or Fashion-MNIST. To keep them short, the norms have no γ or β. */
 #include <baton/baton.h>
 #include <stdio.h>
 
@@ -15,7 +15,7 @@ static baton_tensor *deviation(baton_tape *tape, baton_tensor *variance) {
     return baton_sqrt(tape, baton_add_scalar(tape, variance, 1e-5));
 }
 
-/* ---- Each method is a forward that normalizes x [N, WIDTH]. Its child "norm" is a batch norm without γ and β. ---- */
+/* ---- Each method is a forward that normalizes x [N, WIDTH]. Its child "norm" is a plain batch norm. ---- */
 
 typedef baton_tensor *method(baton_tape *tape, const baton_layer *self, baton_tensor *x);
 

@@ -126,6 +126,37 @@ static void serve_answers_all_but_the_bad_request(void **state) {
     assert_holds(text_in("stderr"), "lost.png");
 }
 
+static void fine_tune_gives_a_model_of_the_new_classes(void **state) {
+    (void)state;
+    baton_layer *net =
+        BATON_SEQUENTIAL(baton_nn_adaptive_avgpool2d(14, 1), baton_nn_flatten(), baton_nn_linear(14, 64, NULL),
+                         baton_nn_batchnorm1d(64, NULL), baton_nn_relu(), baton_nn_linear(64, 2, NULL));
+    baton_model_info info = {
+        .input = BATON_SHAPE(1, 14, 14), .pixels = true, .classes = {2, (const char *[]){"a", "b"}}};
+    assert_ok(baton_layer_set_info(net, &info) || baton_save(net, "two.safetensors"));
+    baton_layer_free(net);
+
+    assert_exits(0, "./fine_tune two.safetensors digits");
+    assert_true(printed_after("all layers") > 80);
+    net = MADE(baton_load("tuned.safetensors"));
+    assert_true(baton_layer_info(net).classes.count == 10 && baton_layer_info(net).input.dims[1] == 14);
+    baton_layer_free(net);
+}
+
+static void autoencoder_beats_the_mean_picture(void **state) {
+    (void)state;
+    assert_exits(0, "./autoencoder digits 10");
+    double error = printed_after("pictures:");
+    assert_true(error < printed_after("mean gives"));
+}
+
+static void names_learns_words_of_any_alphabet(void **state) {
+    (void)state;
+    assert_exits(0, "for i in $(seq 50); do printf 'zoë\\r\\n\\n李明\\n'; done >words && ./names words 100");
+    assert_holds(text_in("stdout"), "\nzoë\n", "\n李明\n");
+    assert_complains(1, ": >empty && ./names empty", "no words");
+}
+
 static void small_batches_scores_each_method_at_each_size(void **state) {
     (void)state;
     assert_exits(0, "./small_batches digits | awk '{ print $1, NF }'");
@@ -141,6 +172,9 @@ int main(void) {
                                        cmocka_unit_test(custom_passes_its_check_and_learns),
                                        cmocka_unit_test(signals_answers_from_the_saved_model),
                                        cmocka_unit_test(serve_answers_all_but_the_bad_request),
+                                       cmocka_unit_test(fine_tune_gives_a_model_of_the_new_classes),
+                                       cmocka_unit_test(autoencoder_beats_the_mean_picture),
+                                       cmocka_unit_test(names_learns_words_of_any_alphabet),
                                        cmocka_unit_test(small_batches_scores_each_method_at_each_size)};
     return cmocka_run_group_tests(tests, install, leave_workspace);
 }
