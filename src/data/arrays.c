@@ -63,7 +63,7 @@ static baton_dataset *start(int64_t count, baton_shape shape) {
     return data;
 }
 
-static baton_dataset *finish(baton_dataset *data, const baton_targets *targets) {
+static baton_dataset *add_targets_and_check(baton_dataset *data, const baton_targets *targets) {
     if (!data) return NULL;
     bt_examples *examples = data->examples;
     bool failed = !(examples->floats || examples->pixels || examples->read) || add_targets(examples, targets);
@@ -71,7 +71,9 @@ static baton_dataset *finish(baton_dataset *data, const baton_targets *targets) 
         bt_raw_example example;
         failed = bt_read_example(data, i, NULL, &example) || bt_check_example(examples, &example, i);
     }
-    return failed ? baton_dataset_free(data), NULL : data;
+    if (!failed) return data;
+    baton_dataset_free(data);
+    return NULL;
 }
 
 baton_dataset *baton_dataset_from_floats(int64_t count, baton_shape shape, const float *inputs,
@@ -79,7 +81,7 @@ baton_dataset *baton_dataset_from_floats(int64_t count, baton_shape shape, const
     if (!inputs) return BT_PASS_NULL();
     baton_dataset *data = start(count, shape);
     if (data) data->examples->floats = copy_of(inputs, count, shape, sizeof *inputs);
-    return finish(data, targets);
+    return add_targets_and_check(data, targets);
 }
 
 baton_dataset *baton_dataset_from_pixels(int64_t count, baton_shape shape, const uint8_t *pixels,
@@ -89,7 +91,7 @@ baton_dataset *baton_dataset_from_pixels(int64_t count, baton_shape shape, const
         return BT_FAIL_NULL(BATON_ERROR_SHAPE, "expected a picture's shape [C, H, W], got rank %d", shape.rank);
     baton_dataset *data = start(count, shape);
     if (data) data->examples->pixels = copy_of(pixels, count, shape, sizeof *pixels);
-    return finish(data, targets);
+    return add_targets_and_check(data, targets);
 }
 
 baton_dataset *baton_dataset_from_callback(int64_t count, baton_shape shape, baton_example_reader *read, void *context,
@@ -99,5 +101,5 @@ baton_dataset *baton_dataset_from_callback(int64_t count, baton_shape shape, bat
     if (!data) return NULL;
     data->examples->read = read;
     data->examples->context = context;
-    return finish(data, targets);
+    return add_targets_and_check(data, targets);
 }

@@ -34,12 +34,21 @@ static int64_t draw_move(uint64_t key, int draw, int64_t most) {
 }
 
 void bt_augment(float *image, const baton_shape *shape, const baton_loader_options *options, uint64_t key) {
-    int64_t channels = shape->dims[0], height = shape->dims[1], width = shape->dims[2];
-    if (options->flip && bt_random_at(key, DRAW_FLIP) % 2) {
-        if (channels == 3) mirror(image, height, width, 3); /* a constant, so that the inner loop unrolls */
-        else mirror(image, height, width, channels);
+    bool flips = options->flip && bt_random_at(key, DRAW_FLIP) % 2;
+    int64_t down = draw_move(key, DRAW_DOWN, options->shift), right = draw_move(key, DRAW_RIGHT, options->shift);
+    int64_t height = shape->dims[shape->rank - 2], width = shape->dims[shape->rank - 1];
+    if (shape->rank == 2) { /* its first axis is taken for the channels, so it lies column by column */
+        if (flips) mirror(image, 1, width, height);
+        if (options->shift) shift(image, width, height, /* down = */ right, /* right = */ down);
+        return;
     }
-    if (options->shift)
-        shift(image, height, width * channels, draw_move(key, DRAW_DOWN, options->shift),
-              draw_move(key, DRAW_RIGHT, options->shift) * channels);
+    int64_t channels = shape->dims[0];
+    if (flips && channels == 3) mirror(image, height, width, 3); /* a constant, so that the inner loop unrolls */
+    else if (flips) mirror(image, height, width, channels);
+    if (options->shift) shift(image, height, width * channels, down, right * channels);
+}
+
+bool bt_lies_on_image(const baton_shape *target, const baton_shape *image) {
+    return (target->rank == 2 || target->rank == 3) && target->dims[target->rank - 2] == image->dims[1] &&
+           target->dims[target->rank - 1] == image->dims[2];
 }

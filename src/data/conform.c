@@ -4,6 +4,7 @@
 #include "autograd/shape.h"
 #include "base/memory.h"
 #include "data/pictures/picture.h"
+#include "data/spelling.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,8 @@ baton_shape bt_wanted_shape(const baton_dataset_options *options, baton_shape fo
     if (options->like && options->like->input.rank) return options->like->input;
     if (options->channels) found.dims[0] = options->channels;
     if (options->size) found.dims[1] = found.dims[2] = options->size;
-    if (options->height) found.dims[1] = options->height, found.dims[2] = options->width;
+    if (options->height) found.dims[1] = options->height;
+    if (options->width) found.dims[2] = options->width;
     return found;
 }
 
@@ -39,6 +41,7 @@ static int fit_pictures(bt_examples *examples, baton_shape shape) {
 
 static int conform_inputs(bt_examples *examples, const baton_dataset_options *options) {
     const baton_model_info *like = options->like;
+    if (examples->files.count) return 0; /* picture files are decoded into the shape that is wanted */
     if (!examples->pixels && like && like->pixels)
         return baton_fail(BATON_ERROR_SHAPE, "the model takes pictures, but this data holds none");
     if (!examples->pixels && (options->size || options->height || options->channels))
@@ -54,39 +57,47 @@ static int conform_inputs(bt_examples *examples, const baton_dataset_options *op
 }
 
 /* Classes that have only numbers keep them, if the model's have real names. */
-static int renumber(bt_examples *examples, const bt_names *wanted) {
-    bool by_number = examples->numbered && strspn(wanted->items[0], "0123456789") < strlen(wanted->items[0]);
+static int renumber(bt_examples *examples, const bt_vocabulary *wanted) {
+    const char *first = wanted->names.items[0];
+    bool by_number = examples->numbered && strspn(first, "0123456789") < strlen(first);
     for (int64_t i = 0; i < examples->count; i++) {
         const char *name = examples->classes.items[examples->labels[i]];
-        int64_t label = by_number ? examples->labels[i] : bt_names_find(wanted, name);
-        if (label < 0 || label >= wanted->count)
+        int64_t label = by_number ? examples->labels[i] : bt_vocabulary_find(wanted, name);
+        if (label < 0 || label >= wanted->names.count)
             return baton_fail(BATON_ERROR_FORMAT, "the class '%.100s' is not one of the model's: %s", name,
-                              BT_NAMES_TEXT(wanted));
+                              BT_NAMES_TEXT(&wanted->names));
         examples->labels[i] = (int32_t)label;
     }
     return 0;
 }
 
+/* The readers compose their names, which the model's need not be. The set takes the model's spelling. */
 static int conform_classes(bt_examples *examples, baton_names classes) {
-    bt_names wanted = {0};
-    int status = bt_names_copy(&wanted, classes, "class");
+    bt_vocabulary wanted = {0};
+    int status = bt_vocabulary_add_all(&wanted, classes);
     if (!status) status = renumber(examples, &wanted);
+    bt_vocabulary_free(&wanted);
     bt_names_free(&examples->classes);
-    examples->classes = wanted;
-    return status;
+    return status ? status : bt_names_copy(&examples->classes, classes, "class");
+}
+
+static int check_table_options(const bt_examples *examples, const baton_dataset_options *options) {
+    if (examples->columns.count) return 0;
+    if (options->ignored.count || options->kept.count || options->categorical.count)
+        return baton_fail(BATON_ERROR_ARGUMENT, "%s columns apply to a table, but this data is none",
+                          options->ignored.count ? "ignored" : options->kept.count ? "kept" : "categorical");
+    if (options->label && !options->unlabeled)
+        return baton_fail(BATON_ERROR_ARGUMENT, "a label column applies to a table, but this data is none");
+    return 0;
 }
 
 static int conform_targets(bt_examples *examples, const baton_dataset_options *options) {
-    if (options->ignored.count && !examples->columns.count)
-        return baton_fail(BATON_ERROR_ARGUMENT, "ignored columns apply to a table, but this data is none");
     if (options->unlabeled) {
         free(examples->labels);
         examples->labels = NULL;
         bt_names_free(&examples->classes);
         return 0;
     }
-    if (options->label && !examples->columns.count)
-        return baton_fail(BATON_ERROR_ARGUMENT, "a label column applies to a table, but this data is none");
     if (!examples->labels) return 0;
     if (options->regression)
         return baton_fail(BATON_ERROR_ARGUMENT, "regression needs a table, but this data has classes");
@@ -97,5 +108,6 @@ static int conform_targets(bt_examples *examples, const baton_dataset_options *o
 
 int bt_conform(bt_examples *examples, const baton_dataset_options *options) {
     int status = conform_inputs(examples, options);
+    if (!status) status = check_table_options(examples, options);
     return status ? status : conform_targets(examples, options);
 }

@@ -104,7 +104,8 @@ int bt_sniff_file(const char *path, bt_content *content) {
     } while (cause == EINTR);
     *content = size < 0 ? BT_UNKNOWN : bt_sniff(head, size);
     if (!cause || cause == EACCES || cause == ENOENT || cause == ELOOP) return 0;
-    return errno = cause, bt_fail_on_file(path, "read");
+    errno = cause;
+    return bt_fail_on_file(path, "read");
 }
 
 const char *bt_content_name(bt_content content) { return descriptions[content].name; }
@@ -142,12 +143,17 @@ uint8_t *bt_gunzip(const uint8_t *bytes, int64_t size, int64_t most, int64_t *un
     enum { GZIP_WRAPPER = 16 };
     z_stream stream = {.next_in = bytes};
     int result = inflateInit2(&stream, MAX_WBITS + GZIP_WRAPPER);
-    if (result != Z_OK) return fail_on_zlib(result), NULL;
+    if (result != Z_OK) {
+fail_on_zlib(result);
+return NULL;
+}
     uint8_t *out = NULL;
     *unzipped_size = 0;
     int status = inflate_all(&stream, bytes + size, most, &out, unzipped_size);
     inflateEnd(&stream);
-    return status ? free(out), NULL : out;
+    if (!status) return out;
+free(out);
+return NULL;
 }
 
 uint64_t bt_big_endian(const uint8_t *bytes, int size) {

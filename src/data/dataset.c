@@ -11,8 +11,13 @@
 
 baton_dataset *bt_dataset_new(void) {
     baton_dataset *data = bt_calloc(1, sizeof *data);
-    if (!data || !(data->examples = bt_calloc(1, sizeof *data->examples))) return free(data), NULL;
-    atomic_init(&data->examples->references, 1);
+    bt_examples *examples = data ? bt_calloc(1, sizeof *examples) : NULL;
+    if (!examples) {
+        free(data);
+        return NULL;
+    }
+    atomic_init(&examples->references, 1);
+    data->examples = examples;
     return data;
 }
 
@@ -26,38 +31,56 @@ static void release_examples(bt_examples *examples) {
     bt_names_free(&examples->columns);
     bt_names_free(&examples->targets);
     bt_names_free(&examples->files);
+    bt_stored_table_free(examples->table);
+    free(examples->rows);
+    bt_names_free(&examples->ids);
+    free(examples->id_column);
+    bt_names_free(&examples->guesses);
+    bt_names_free(&examples->losses);
+    bt_names_free(&examples->skipped);
     free(examples);
 }
 
 void baton_dataset_free(baton_dataset *data) {
     if (!data) return;
     release_examples(data->examples);
+    bt_encoder_release(data->encoder);
     free(data->indices);
     free((void *)data->input_scaling.mean); /* one block with the deviations */
     free((void *)data->target_scaling.mean);
     free(data);
 }
 
-int64_t baton_dataset_count(const baton_dataset *data) { return data ? data->count : (BT_GOT_NULL(), -1); }
+int64_t baton_dataset_count(const baton_dataset *data) {
+    if (!data) BT_GOT_NULL();
+    return data ? data->count : -1;
+}
 
 baton_model_info baton_dataset_info(const baton_dataset *data) {
-    if (!data) return BT_GOT_NULL(), (baton_model_info){0};
+    if (!data) {
+BT_GOT_NULL();
+return (baton_model_info){0};
+}
     const bt_examples *examples = data->examples;
-    return (baton_model_info){.input = examples->shape,
-                              .pixels = examples->pixels != NULL,
+    return (baton_model_info){.input = bt_input_shape(data),
+                              .pixels = examples->pixels || examples->only_listed,
                               .input_scaling = data->input_scaling,
                               .columns = bt_names_lend(&examples->columns),
                               .classes = bt_names_lend(&examples->classes),
                               .regression = examples->target_shape.rank > 0,
                               .targets = bt_names_lend(&examples->targets),
-                              .target_scaling = data->target_scaling};
+                              .target_scaling = data->target_scaling,
+.table = data->encoder ? data->encoder->info->table : (baton_table_info){0}};
 }
 
 static int64_t size_of(const baton_shape *shape) { return shape->rank ? bt_shape_product(shape, 0, shape->rank) : 0; }
 
 baton_example baton_dataset_example(const baton_dataset *data, int64_t index) {
-    baton_example example = {.label = -1};
-    if (!data) return BT_GOT_NULL(), example;
+    baton_example example = {.label = -1, .row = -1};
+    if (!data) {
+BT_GOT_NULL();
+return example;
+}
     if (index < 0 || index >= data->count) {
         baton_fail(BATON_ERROR_ARGUMENT, "expected an example from 0 to %" PRId64 ", got %" PRId64, data->count - 1,
                    index);
@@ -68,6 +91,8 @@ baton_example baton_dataset_example(const baton_dataset *data, int64_t index) {
     if (examples->pixels) example.pixels = examples->pixels + stored * size_of(&examples->shape);
     if (examples->files.count) example.file = examples->files.items[stored];
     if (examples->labels) example.label = examples->labels[stored];
+    if (examples->ids.count) example.id = examples->ids.items[stored];
+    example.row = examples->rows ? examples->rows[stored] : example.file ? 1 : stored + 1;
     return example;
 }
 
@@ -95,7 +120,7 @@ int64_t bt_scratch_floats(const bt_examples *examples) {
 static int call_reader(const bt_examples *examples, int64_t index, float *scratch, bt_raw_example *example) {
     float *values = examples->target_shape.rank ? scratch + size_of(&examples->shape) : NULL;
     memset(scratch, 0, (size_t)bt_scratch_floats(examples) * sizeof *scratch);
-    *example = (bt_raw_example){scratch, values, -1};
+    *example = (bt_raw_example){.input = scratch, .values = values, .label = -1};
     uint64_t failures = bt_error_count();
     int status = examples->read(index, scratch, &example->label, values, examples->context);
     if (!status) return bt_check_example(examples, example, index);
@@ -122,7 +147,7 @@ int64_t bt_example_size(baton_shape shape) {
 }
 
 baton_shape bt_batch_shape(int64_t count, baton_shape shape) {
-    baton_shape batch = {shape.rank + 1, {count}};
+    baton_shape batch = {.rank = shape.rank + 1, .dims = {count}};
     memcpy(batch.dims + 1, shape.dims, (size_t)shape.rank * sizeof *shape.dims);
     return batch;
 }

@@ -33,7 +33,10 @@ int bt_list_folder(const char *parent, const char *name, bt_folder *folder) {
     DIR *stream = opendir(folder->path);
     if (!stream) return bt_fail_on_file(folder->path, "list");
     int status = 0;
-    for (const struct dirent *entry; !status && (errno = 0, entry = readdir(stream));) {
+    while (!status) {
+        errno = 0; /* which tells a failure from the end */
+        const struct dirent *entry = readdir(stream);
+        if (!entry) break;
         bt_names *list = is_litter(entry->d_name) ? NULL : list_for(folder, stream, entry);
         if (list) status = bt_names_take(list, bt_strdup(entry->d_name));
     }

@@ -31,7 +31,8 @@ struct baton_loader {
 };
 
 static int check_options(const baton_dataset *data, int64_t batch_size, const baton_loader_options *options) {
-    baton_shape shape = data->examples->shape;
+    baton_shape shape = bt_input_shape(data);
+    if (data->examples->only_listed) return baton_fail(BATON_ERROR_ARGUMENT, "the pictures are not decoded yet");
     if (batch_size < 1)
         return baton_fail(BATON_ERROR_ARGUMENT, "expected a batch size of 1 or more, got %" PRId64, batch_size);
     if (options->rank < 0 || options->rank >= options->ranks)
@@ -46,14 +47,15 @@ static int check_options(const baton_dataset *data, int64_t batch_size, const ba
     return 0;
 }
 
-static bool make_parts(baton_loader *loader, const baton_dataset *data) {
+static int make_parts(baton_loader *loader, const baton_dataset *data) {
     const bt_examples *examples = data->examples;
-    return (loader->data = bt_dataset_view(data, NULL, 0, data->count)) &&
-           (loader->order = bt_calloc(data->count, sizeof *loader->order)) &&
-           (loader->scratch = bt_calloc(bt_scratch_floats(examples), sizeof *loader->scratch)) &&
-           !bt_scaler_start(&loader->inputs, examples->shape, data->input_scaling, examples->pixels != NULL) &&
-           !(examples->target_shape.rank &&
-             bt_scaler_start(&loader->targets, examples->target_shape, data->target_scaling, false));
+    loader->data = bt_dataset_view(data, NULL, 0, data->count);
+    if (loader->data) loader->order = bt_calloc(data->count, sizeof *loader->order);
+    if (loader->order) loader->scratch = bt_calloc(bt_scratch_floats(examples), sizeof *loader->scratch);
+    if (!loader->scratch) return BATON_ERROR_MEMORY;
+    int status = bt_scaler_start(&loader->inputs, bt_input_shape(data), data->input_scaling, examples->pixels != NULL);
+    if (status || !examples->target_shape.rank) return status;
+    return bt_scaler_start(&loader->targets, examples->target_shape, data->target_scaling, false);
 }
 
 baton_loader *baton_loader_new(const baton_dataset *data, int64_t batch_size, const baton_loader_options *options) {
@@ -63,7 +65,10 @@ baton_loader *baton_loader_new(const baton_dataset *data, int64_t batch_size, co
     baton_loader *loader = check_options(data, batch_size, &chosen) ? NULL : bt_calloc(1, sizeof *loader);
     if (!loader) return NULL;
     bt_blocks_open();
-    if (!make_parts(loader, data)) return baton_loader_free(loader), NULL;
+    if (make_parts(loader, data)) {
+baton_loader_free(loader);
+return NULL;
+}
     loader->options = chosen;
     loader->batch_size = bt_min(batch_size, data->count);
     loader->batches = bt_divide_up(data->count, loader->batch_size);
@@ -108,32 +113,46 @@ __attribute__((always_inline)) static inline void fetch_pixels(const baton_loade
     for (int64_t i = 0; i < size; i += CACHE_LINE) __builtin_prefetch(pixels + i);
 }
 
+static void write_table_row(const baton_loader *loader, int64_t row) {
+    const baton_batch *batch = &loader->batch;
+    const bt_examples *examples = loader->data->examples;
+    const bt_stored_table *table = examples->table;
+    int64_t stored = bt_stored_index(loader->data, batch->indices[row]);
+    bt_encode_row(loader->data->encoder, table->cells + stored * table->column_count, &loader->inputs,
+                  bt_floats(batch->x) + row * loader->inputs.channels);
+    if (examples->labels) bt_labels(batch->y)[row] = examples->labels[stored];
+    if (table->amounts) bt_floats(batch->y)[row] = bt_scale_value(&loader->targets, 0, table->amounts[stored]);
+}
+
 static int write_row(const baton_loader *loader, int64_t row) {
     const baton_batch *batch = &loader->batch;
+    const bt_examples *examples = loader->data->examples;
     bt_raw_example example;
     int status = bt_read_example(loader->data, batch->indices[row], loader->scratch, &example);
     if (status) return status;
 
     float *x = bt_floats(batch->x) + row * (batch->x->size / batch->size);
+    float *y = example.values ? bt_floats(batch->y) + row * (batch->y->size / batch->size) : NULL;
     if (example.input) bt_scale_floats(&loader->inputs, example.input, x);
     else bt_scale_pixels(&loader->inputs, pixels_of(loader, row), x);
-    if (loader->options.shift || loader->options.flip)
-        bt_augment(x, &loader->data->examples->shape, &loader->options,
-                   bt_random_at(epoch_key(loader, STREAM_AUGMENT), (uint64_t)batch->indices[row]));
+    if (y) bt_scale_floats(&loader->targets, example.values, y);
+    else if (batch->y) bt_labels(batch->y)[row] = example.label;
 
-    if (!batch->y) return 0;
-    if (!example.values) bt_labels(batch->y)[row] = example.label;
-    else bt_scale_floats(&loader->targets, example.values, bt_floats(batch->y) + row * (batch->y->size / batch->size));
+    if (!loader->options.shift && !loader->options.flip) return 0;
+    uint64_t key = bt_random_at(epoch_key(loader, STREAM_AUGMENT), (uint64_t)batch->indices[row]);
+    bt_augment(x, &examples->shape, &loader->options, key);
+    if (y && bt_lies_on_image(&examples->target_shape, &examples->shape))
+        bt_augment(y, &examples->target_shape, &loader->options, key);
     return 0;
 }
 
-static void write_stored_rows(const void *job, int64_t task, void *scratch) {
-    (void)scratch;
+static void write_stored_rows(const void *job, int64_t task, void *scratch BT_UNUSED) {
     const baton_loader *loader = job;
     int64_t end = bt_share(loader->batch.size, loader->tasks, task + 1);
     for (int64_t row = bt_share(loader->batch.size, loader->tasks, task); row < end; row++) {
         if (loader->data->examples->pixels && row + FETCH_AHEAD < end) fetch_pixels(loader, row + FETCH_AHEAD);
-        write_row(loader, row);
+        if (loader->data->encoder) write_table_row(loader, row);
+        else write_row(loader, row);
     }
 }
 
@@ -163,7 +182,8 @@ static int make_batch(baton_loader *loader) {
     batch->size = bt_share(batch->global_size, loader->options.ranks, loader->options.rank + 1) - batch->first;
     batch->indices = loader->order + start + batch->first;
 
-    if (!(batch->x = lent_tensor(batch->size, examples->shape, BT_FLOAT32))) return baton_error_code();
+    batch->x = lent_tensor(batch->size, bt_input_shape(loader->data), BT_FLOAT32);
+    if (!batch->x) return baton_error_code();
     if (examples->classes.count || examples->target_shape.rank) {
         batch->y = lent_tensor(batch->size, examples->target_shape, examples->classes.count ? BT_INT32 : BT_FLOAT32);
         if (!batch->y) return baton_error_code();
@@ -173,7 +193,10 @@ static int make_batch(baton_loader *loader) {
 
 bool baton_loader_next(baton_loader *loader, baton_batch *batch) {
     if (batch) *batch = (baton_batch){0};
-    if (!loader) return BT_GOT_NULL(), false;
+    if (!loader) {
+BT_GOT_NULL();
+return false;
+}
     if (!batch) loader->status = BT_GOT_NULL();
     drop_batch(loader);
     if (!batch || loader->status) return false;
@@ -186,7 +209,8 @@ bool baton_loader_next(baton_loader *loader, baton_batch *batch) {
     if (loader->options.shuffle && !loader->order_is_drawn)
         bt_shuffle(loader->order, loader->data->count, epoch_key(loader, STREAM_ORDER));
     loader->order_is_drawn = true;
-    if ((loader->status = make_batch(loader))) return false;
+    loader->status = make_batch(loader);
+    if (loader->status) return false;
     loader->position.batch++;
     *batch = loader->batch;
     return true;
@@ -194,10 +218,14 @@ bool baton_loader_next(baton_loader *loader, baton_batch *batch) {
 
 int baton_loader_status(const baton_loader *loader) { return loader ? loader->status : BT_GOT_NULL(); }
 
-int64_t baton_loader_batches(const baton_loader *loader) { return loader ? loader->batches : (BT_GOT_NULL(), -1); }
+int64_t baton_loader_batches(const baton_loader *loader) {
+if (!loader) BT_GOT_NULL();
+return loader ? loader->batches : -1;
+}
 
 baton_loader_position baton_loader_tell(const baton_loader *loader) {
-    return loader ? loader->position : (BT_GOT_NULL(), (baton_loader_position){0});
+    if (!loader) BT_GOT_NULL();
+return loader ? loader->position : (baton_loader_position){0};
 }
 
 int baton_loader_seek(baton_loader *loader, baton_loader_position position) {

@@ -4,9 +4,11 @@
 #include "base/error.h"
 #include "data/content.h"
 #include "io/file.h"
+#include "nn/info.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 enum { MOST_WRAPPERS = 3 };
@@ -23,7 +25,10 @@ static int find_packed(const char *parent, const char *name, int depth, source *
     bt_folder folder;
     int status = bt_list_folder(parent, name, &folder);
     const bt_folder_format *format = bt_idx_format.splits(&folder) ? &bt_idx_format : &bt_cifar_format;
-    if (!status && format->splits(&folder)) return *found = (source){format, folder}, 0;
+    if (!status && format->splits(&folder)) {
+*found = (source){.format = format, .folder = folder};
+return 0;
+}
     for (int64_t i = 0; !status && !found->format && depth < MOST_WRAPPERS && i < folder.folders.count; i++) {
         const char *inner = folder.folders.items[i];
         if (folder.folders.count == 1 || bt_same_word(inner, "raw") ||
@@ -34,32 +39,17 @@ static int find_packed(const char *parent, const char *name, int depth, source *
     return status;
 }
 
-/* Unpacking often leaves a lone folder around the classes. It is no class itself if it holds several folders. */
-static int find_pictures(const char *path, const baton_dataset_options *options, source *found) {
-    found->format = &bt_pictures_format;
-    int status = bt_list_folder(path, NULL, &found->folder);
-    const bt_names *folders = &found->folder.folders;
-    if (status || folders->count != 1) return status;
-    int splits = bt_pictures_format.splits(&found->folder);
-    if (splits != BT_TRAIN_SPLIT) return splits < 0 ? (int)baton_error_code() : 0;
-    for (int64_t i = 0; options->unlabeled && i < found->folder.files.count; i++)
-        if (bt_is_picture_name(found->folder.files.items[i])) return 0;
-    bt_folder inner;
-    status = bt_list_folder(path, folders->items[0], &inner);
-    if (status || inner.folders.count < 2) return bt_folder_free(&inner), status;
-    bt_folder_free(&found->folder);
-    found->folder = inner;
-    return 0;
-}
-
 /* Free the source's folder also after a failure. */
-static int find_source(const char *path, const baton_dataset_options *options, source *found) {
+static int find_source(const char *path, source *found) {
     struct stat about;
     if (stat(path, &about)) return bt_fail_on_file(path, "open");
     *found = (source){.splits = BT_TRAIN_SPLIT, .regular = S_ISREG(about.st_mode)};
     if (!S_ISDIR(about.st_mode)) return 0;
     int status = find_packed(path, NULL, 0, found);
-    if (!status && !found->format) status = find_pictures(path, options, found);
+    if (!status && !found->format) {
+        found->format = &bt_pictures_format;
+        status = bt_list_folder(path, NULL, &found->folder);
+    }
     if (status) return status;
     found->splits = found->format->splits(&found->folder);
     return found->splits < 0 ? (int)baton_error_code() : 0;
@@ -72,7 +62,7 @@ static int splits_for(baton_split split, const source *found) {
 
 bool baton_dataset_has_split(const char *path, baton_split split) {
     source found = {0};
-    bool has = path && !find_source(path, &(baton_dataset_options){0}, &found) && splits_for(split, &found);
+    bool has = path && !find_source(path, &found) && splits_for(split, &found);
     bt_folder_free(&found.folder);
     return has;
 }
@@ -83,35 +73,44 @@ static int check_table_start(const char *bytes, int64_t size) {
     return content == BT_UNKNOWN || content == BT_GZIP ? 0 : bt_fail_on_content(content, "a table");
 }
 
-static int read_file(const char *path, bool regular, const baton_dataset_options *options, bt_examples *examples) {
+static int read_file(const char *path, bool regular, const baton_dataset_options *options, baton_dataset *data) {
+    bt_examples *examples = data->examples;
     bt_content content = BT_UNKNOWN;
     if (regular && bt_sniff_file(path, &content)) return baton_error_code();
     if (content == BT_IDX) return bt_read_idx_file(path, options, examples);
     if (bt_is_picture(content) || bt_is_picture_name(path)) return bt_read_picture_file(path, options, examples);
     if (bt_same_word(bt_extension(path), "bin"))
         return baton_fail(BATON_ERROR_FORMAT, "%s: if this is a CIFAR file, give its folder", path);
-    if (content != BT_UNKNOWN)
-        return bt_fail_on_content(content, "a table, an IDX file, a picture or a folder"), bt_error_prefix("%s", path);
+    if (content != BT_UNKNOWN) {
+        bt_fail_on_content(content, "a table, an IDX file, a picture or a folder");
+        return bt_error_prefix("%s", path);
+    }
     int64_t size;
     char *bytes = bt_read_checked_file(path, BT_MAX_DATA_BYTES, check_table_start, &size);
     if (!bytes) return baton_error_code();
-    int status = bt_parse_table((const uint8_t *)bytes, size, options, examples);
-    free(bytes);
+    int status = bt_parse_table(path, (uint8_t *)bytes, size, options, data);
     return status ? bt_error_prefix("%s", path) : 0;
 }
 
-static int read_split(const char *path, baton_split split, const baton_dataset_options *options,
-                      bt_examples *examples) {
+static int read_split(const char *path, baton_split split, const baton_dataset_options *options, baton_dataset *data) {
     source found = {0};
-    int status = find_source(path, options, &found), splits = splits_for(split, &found);
+    int status = find_source(path, &found), splits = splits_for(split, &found);
     if (!status && !splits)
         status = baton_fail(BATON_ERROR_ARGUMENT, "%s: has no %s split", path,
                             split == BATON_SPLIT_TEST ? "test" : "training");
     if (!status)
-        status = found.format ? found.format->read(&found.folder, splits, options, examples)
-                              : read_file(path, found.regular, options, examples);
+        status = found.format ? found.format->read(&found.folder, splits, options, data->examples)
+                              : read_file(path, found.regular, options, data);
     bt_folder_free(&found.folder);
     return status;
+}
+
+static int check_like(const baton_model_info *like) {
+    if (like->input.rank && bt_example_size(like->input) < 0) return bt_error_prefix("the model's input");
+    if (bt_check_table_info(like) || bt_check_names("classes", like->classes) ||
+        bt_check_names("targets", like->targets))
+        return bt_error_prefix("model info");
+    return like->input.rank ? bt_check_scaling(like->input_scaling, like->input, "input") : 0;
 }
 
 static int check_options(baton_split split, const baton_dataset_options *options) {
@@ -127,21 +126,44 @@ static int check_options(baton_split split, const baton_dataset_options *options
         return baton_fail(BATON_ERROR_ARGUMENT, "expected 1 or 3 channels, got %" PRId64, options->channels);
     if (options->decimal_mark && options->decimal_mark != '.' && options->decimal_mark != ',')
         return baton_fail(BATON_ERROR_ARGUMENT, "expected '.' or ',' as the decimal mark");
-    if (options->like && options->like->input.rank && bt_example_size(options->like->input) < 0)
-        return bt_error_prefix("the model's input");
-    return 0;
+    if (options->delimiter && ((unsigned char)options->delimiter >= 0x80 || strchr("\"\r\n", options->delimiter)))
+        return baton_fail(BATON_ERROR_ARGUMENT, "expected an ASCII delimiter that is no quote and no line break");
+    if (options->header != BATON_HEADER_GUESS && options->header != BATON_HEADER_YES && options->header != BATON_HEADER_NO)
+        return baton_fail(BATON_ERROR_ARGUMENT, "expected a BATON_HEADER_ value, got %d", (int)options->header);
+    return options->like ? check_like(options->like) : 0;
 }
 
-baton_dataset *baton_dataset_open(const char *path, baton_split split, const baton_dataset_options *options) {
-    if (!path) return BT_PASS_NULL();
+static int read_and_conform(const char *path, baton_split split, const baton_dataset_options *options,
+                            baton_dataset *data) {
+    int status = read_split(path, split, options, data);
+    if (status) return status;
+    data->count = data->examples->count;
+    status = bt_conform(data->examples, options);
+    if (!status && options->like) status = baton_dataset_set_scaling(data, options->like);
+    return status ? bt_error_prefix("%s", path) : 0;
+}
+
+static baton_dataset *open_set(const char *path, baton_split split, const baton_dataset_options *options,
+                               bool only_listed) {
     baton_dataset_options chosen = options ? *options : (baton_dataset_options){0};
     const baton_model_info *like = chosen.like;
     if (like && (like->regression || like->classes.count)) chosen.regression = like->regression;
     baton_dataset *data = check_options(split, &chosen) ? NULL : bt_dataset_new();
-    if (!data || read_split(path, split, &chosen, data->examples)) return baton_dataset_free(data), NULL;
-    data->count = data->examples->count;
-    if (!bt_conform(data->examples, &chosen) && !(like && baton_dataset_set_scaling(data, like))) return data;
-    bt_error_prefix("%s", path);
-    baton_dataset_free(data);
-    return NULL;
+    if (!data) return NULL;
+    data->examples->only_listed = only_listed;
+    data->examples->skip_bad = chosen.skip_bad;
+    if (read_and_conform(path, split, &chosen, data)) {
+        baton_dataset_free(data);
+        return NULL;
+    }
+    if (!data->examples->files.count) data->examples->only_listed = false;
+    return data;
+}
+
+baton_dataset *baton_dataset_open(const char *path, baton_split split, const baton_dataset_options *options) {
+    return path ? open_set(path, split, options, false) : BT_PASS_NULL();
+}
+
+baton_dataset *bt_dataset_list(const char *path, baton_split split, const baton_dataset_options *options) {
+    return path ? open_set(path, split, options, true) : BT_PASS_NULL();
 }

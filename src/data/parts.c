@@ -22,13 +22,20 @@ void bt_shuffle(int64_t *order, int64_t count, uint64_t key) {
 baton_dataset *bt_dataset_view(const baton_dataset *data, const int64_t *picks, int64_t first, int64_t count) {
     baton_dataset *view = bt_calloc(1, sizeof *view);
     if (!view) return NULL;
-    *view = (baton_dataset){.examples = data->examples, .count = count};
+    *view = (baton_dataset){.examples = data->examples, .count = count, .encoding_is_given = data->encoding_is_given};
     view->examples->references++;
     baton_model_info info = baton_dataset_info(data);
-    if (baton_dataset_set_scaling(view, &info)) return baton_dataset_free(view), NULL;
-    if (!picks && !first && !data->indices) return view;
-    if (!(view->indices = bt_calloc(count, sizeof *view->indices))) return baton_dataset_free(view), NULL;
-    for (int64_t i = 0; i < count; i++) view->indices[i] = bt_stored_index(data, picks ? picks[i] : first + i);
+    int status = bt_set_encoder_and_scaling(view, bt_encoder_share(data->encoder), &info);
+    if (!status && (picks || first || data->indices)) {
+        view->indices = bt_calloc(count, sizeof *view->indices);
+        status = view->indices ? 0 : BATON_ERROR_MEMORY;
+    }
+    if (status) {
+        baton_dataset_free(view);
+        return NULL;
+    }
+    for (int64_t i = 0; view->indices && i < count; i++)
+        view->indices[i] = bt_stored_index(data, picks ? picks[i] : first + i);
     return view;
 }
 
@@ -52,6 +59,19 @@ baton_dataset *baton_dataset_sample(const baton_dataset *data, int64_t count, ui
     return sample;
 }
 
+/* The rows that are held out must not shape the inputs: a category or a gap that only they have is new to the model. */
+static int learn_from_kept(baton_dataset *kept, baton_dataset *held) {
+    if (!kept->encoder || kept->encoding_is_given || kept->input_scaling.count) return 0;
+    bt_encoder *encoder = bt_encoder_learn(bt_part_of(kept), kept->encoder->info);
+    if (!encoder) return BATON_ERROR_MEMORY;
+    bt_encoder_release(kept->encoder);
+    bt_encoder_release(held->encoder);
+    kept->encoder = encoder;
+    held->encoder = bt_encoder_share(encoder);
+    held->encoding_is_given = true;
+    return 0;
+}
+
 int baton_dataset_split(const baton_dataset *data, double fraction, const baton_split_options *options,
                         baton_dataset **kept, baton_dataset **held) {
     if (kept) *kept = NULL;
@@ -70,8 +90,9 @@ int baton_dataset_split(const baton_dataset *data, double fraction, const baton_
     *kept = baton_dataset_part(data, 0, cut);
     *held = *kept ? baton_dataset_part(data, cut, count - cut) : NULL;
     baton_dataset_free(shuffled);
-    if (*held) return 0;
+    if (*held && !learn_from_kept(*kept, *held)) return 0;
     baton_dataset_free(*kept);
-    *kept = NULL;
+    baton_dataset_free(*held);
+    *kept = *held = NULL;
     return baton_error_code();
 }

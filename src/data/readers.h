@@ -1,5 +1,5 @@
 /* The formats that baton_dataset_open knows. Each reader fills empty examples, which its caller frees on failure. The
- * parsers take bytes and know no paths. */
+ * parsers take bytes and open no files. */
 #ifndef BT_READERS_H
 #define BT_READERS_H
 
@@ -38,7 +38,9 @@ double bt_idx_value(const bt_idx *idx, int64_t index);
 /* Appends the records of a CIFAR file, which has 10 or 100 classes; 20 picks CIFAR-100's coarse labels. */
 int bt_parse_cifar(const uint8_t *bytes, int64_t size, int classes, bt_examples *examples);
 
-int bt_parse_table(const uint8_t *bytes, int64_t size, const baton_dataset_options *options, bt_examples *examples);
+/* Takes over the bytes. `path` is for the messages on skipped rows. */
+int bt_parse_table(const char *path, uint8_t *bytes, int64_t size, const baton_dataset_options *options,
+                   baton_dataset *data);
 
 /* Like bt_reserve, but without room to spare. */
 int bt_resize_array(void *array, int64_t count, size_t item_size);

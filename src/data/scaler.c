@@ -10,9 +10,11 @@ enum { PIXELS_A_RUN = 256 };
 
 int bt_scaler_start(bt_scaler *scaler, baton_shape shape, baton_scaling scaling, bool pixels) {
     int64_t channels = shape.dims[0], positions = bt_shape_product(&shape, 1, shape.rank);
-    *scaler = (bt_scaler){channels, positions, .run = pixels ? channels * bt_min(positions, PIXELS_A_RUN) : 0};
-    if (!(scaler->mean = bt_calloc(2 * channels, sizeof *scaler->mean))) return BATON_ERROR_MEMORY;
-    if (!(scaler->gain = bt_calloc(2 * scaler->run, sizeof *scaler->gain))) return BATON_ERROR_MEMORY;
+    *scaler = (bt_scaler){.channels = channels, .positions = positions};
+    if (pixels) scaler->run = channels * bt_min(positions, PIXELS_A_RUN);
+    scaler->mean = bt_calloc(2 * channels, sizeof *scaler->mean);
+    if (scaler->mean) scaler->gain = bt_calloc(2 * scaler->run, sizeof *scaler->gain);
+    if (!scaler->gain) return BATON_ERROR_MEMORY;
     scaler->factor = scaler->mean + channels;
     scaler->offset = scaler->gain + scaler->run;
 
@@ -33,16 +35,14 @@ void bt_scaler_free(bt_scaler *scaler) {
     free(scaler->gain);
 }
 
-/* In double, since a column's mean may be far larger than its spread. */
 void bt_scale_floats(const bt_scaler *scaler, const float *from, float *to) {
-    const double *mean = scaler->mean, *factor = scaler->factor;
     int64_t channels = scaler->channels, positions = scaler->positions;
     if (positions == 1) {
-        for (int64_t c = 0; c < channels; c++) to[c] = (float)((from[c] - mean[c]) * factor[c]);
+        for (int64_t c = 0; c < channels; c++) to[c] = bt_scale_value(scaler, c, from[c]);
         return;
     }
     for (int64_t c = 0; c < channels; c++, from += positions)
-        for (int64_t i = 0; i < positions; i++) to[i * channels + c] = (float)((from[i] - mean[c]) * factor[c]);
+        for (int64_t i = 0; i < positions; i++) to[i * channels + c] = bt_scale_value(scaler, c, from[i]);
 }
 
 static void scale_grey(const uint8_t *restrict from, float *restrict to, int64_t count, float gain, float offset) {

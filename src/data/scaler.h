@@ -15,6 +15,11 @@ typedef struct {
 int bt_scaler_start(bt_scaler *scaler, baton_shape shape, baton_scaling scaling, bool pixels);
 void bt_scaler_free(bt_scaler *scaler);
 
+/* In double, since a column's mean may be far larger than its spread. */
+static inline float bt_scale_value(const bt_scaler *scaler, int64_t channel, double value) {
+    return (float)((value - scaler->mean[channel]) * scaler->factor[channel]);
+}
+
 /* One example: from floats [C, ...], or from bytes [H, W, C]. */
 void bt_scale_floats(const bt_scaler *scaler, const float *from, float *to);
 void bt_scale_pixels(const bt_scaler *scaler, const uint8_t *from, float *to);

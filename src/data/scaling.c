@@ -4,6 +4,7 @@
 #include "autograd/shape.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "nn/info.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -32,21 +33,37 @@ static int copy_scaling(baton_scaling from, baton_shape shape, const char *what,
     if (!block) return BATON_ERROR_MEMORY;
     memcpy(block, from.mean, (size_t)from.count * sizeof *block);
     memcpy(block + from.count, from.deviation, (size_t)from.count * sizeof *block);
-    *to = (baton_scaling){from.count, block, block + from.count};
+    *to = (baton_scaling){.count = from.count, .mean = block, .deviation = block + from.count};
+    return 0;
+}
+
+int bt_set_encoder_and_scaling(baton_dataset *data, bt_encoder *encoder, const baton_model_info *info) {
+    baton_shape shape = encoder ? BATON_SHAPE(encoder->width) : data->examples->shape;
+    baton_scaling input = {0}, target = {0};
+    int status = copy_scaling(info->input_scaling, shape, "input", &input);
+    if (!status) status = copy_scaling(info->target_scaling, data->examples->target_shape, "target", &target);
+    if (status) {
+        free((void *)input.mean);
+        bt_encoder_release(encoder);
+        return status;
+    }
+    free((void *)data->input_scaling.mean);
+    free((void *)data->target_scaling.mean);
+    bt_encoder_release(data->encoder);
+    data->input_scaling = input;
+    data->target_scaling = target;
+    data->encoder = encoder;
     return 0;
 }
 
 int baton_dataset_set_scaling(baton_dataset *data, const baton_model_info *info) {
     if (!data || !info) return BT_GOT_NULL();
-    baton_scaling input = {0}, target = {0};
-    int status = copy_scaling(info->input_scaling, data->examples->shape, "input", &input);
-    if (!status) status = copy_scaling(info->target_scaling, data->examples->target_shape, "target", &target);
-    if (status) return free((void *)input.mean), status;
-    free((void *)data->input_scaling.mean);
-    free((void *)data->target_scaling.mean);
-    data->input_scaling = input;
-    data->target_scaling = target;
-    return 0;
+    if (!data->encoder || !bt_encodes_rows(info))
+        return bt_set_encoder_and_scaling(data, bt_encoder_share(data->encoder), info);
+    bt_encoder *encoder = bt_encoder_new(data->examples->table, info);
+    int status = encoder ? bt_set_encoder_and_scaling(data, encoder, info) : (int)baton_error_code();
+    if (!status) data->encoding_is_given = true;
+    return status;
 }
 
 /* For each channel, the mean and the sum of squares around it of the `seen` values so far. */
@@ -56,7 +73,7 @@ typedef struct {
 } moments;
 
 static bool start_moments(moments *m, baton_shape shape) {
-    if (shape.rank) *m = (moments){shape.dims[0], bt_shape_product(&shape, 1, shape.rank)};
+    if (shape.rank) *m = (moments){.channels = shape.dims[0], .positions = bt_shape_product(&shape, 1, shape.rank)};
     m->mean = bt_calloc(2 * m->channels, sizeof *m->mean);
     m->squares = m->mean ? m->mean + m->channels : NULL;
     return m->mean != NULL;
@@ -96,9 +113,9 @@ static void add_pixels(moments *m, const uint8_t *pixels) {
 }
 
 /* Turns the squares into deviations. A constant channel is only centred. */
-static baton_scaling finish_moments(moments *m) {
+static baton_scaling scaling_of(moments *m) {
     for (int64_t i = 0; i < m->channels; i++) m->squares[i] = m->squares[i] > 0 ? sqrt(m->squares[i] / m->seen) : 1;
-    return (baton_scaling){m->channels, m->mean, m->squares};
+    return (baton_scaling){.count = m->channels, .mean = m->mean, .deviation = m->squares};
 }
 
 static int measure(const baton_dataset *data, float *scratch, moments *inputs, moments *targets) {
@@ -113,8 +130,35 @@ static int measure(const baton_dataset *data, float *scratch, moments *inputs, m
     return 0;
 }
 
+static int standardize_table(baton_dataset *data) {
+    bt_table_part part = bt_part_of(data);
+    bt_encoder *encoder =
+        data->encoding_is_given ? bt_encoder_share(data->encoder) : bt_encoder_learn(part, data->encoder->info);
+    double *mean = encoder ? bt_calloc(2 * encoder->width, sizeof *mean) : NULL;
+    if (!mean || bt_measure_inputs(encoder, part, mean, mean + encoder->width)) {
+        free(mean);
+        bt_encoder_release(encoder);
+        return BATON_ERROR_MEMORY;
+    }
+    /* An input that a model uses stays in use, even if it is constant in these rows. */
+    double *deviation = mean + encoder->width;
+    for (int64_t i = 0; data->encoding_is_given && data->input_scaling.count == encoder->width && i < encoder->width; i++)
+        if (deviation[i] == BT_IGNORING_DEVIATION) deviation[i] = data->input_scaling.deviation[i];
+
+    baton_model_info info = {.input_scaling = {.count = encoder->width, .mean = mean, .deviation = deviation}};
+    double target_mean, target_deviation;
+    if (part.table->amounts) {
+        bt_measure_amounts(part, &target_mean, &target_deviation);
+        info.target_scaling = (baton_scaling){.count = 1, .mean = &target_mean, .deviation = &target_deviation};
+    }
+    int status = bt_set_encoder_and_scaling(data, encoder, &info);
+    free(mean);
+    return status;
+}
+
 int baton_dataset_standardize(baton_dataset *data) {
     if (!data) return BT_GOT_NULL();
+    if (data->encoder) return standardize_table(data);
     moments inputs = {0}, targets = {0};
     float *scratch = bt_calloc(bt_scratch_floats(data->examples), sizeof *scratch);
     int status = BATON_ERROR_MEMORY;
@@ -122,7 +166,7 @@ int baton_dataset_standardize(baton_dataset *data) {
         start_moments(&targets, data->examples->target_shape))
         status = measure(data, scratch, &inputs, &targets);
     if (!status) {
-        baton_model_info info = {.input_scaling = finish_moments(&inputs), .target_scaling = finish_moments(&targets)};
+        baton_model_info info = {.input_scaling = scaling_of(&inputs), .target_scaling = scaling_of(&targets)};
         status = baton_dataset_set_scaling(data, &info);
     }
     free(scratch);

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int check_names(const char *what, baton_names list) {
+int bt_check_names(const char *what, baton_names list) {
     bool complete = list.count == 0 || (list.count > 0 && list.names);
     for (int64_t i = 0; complete && i < list.count; i++) complete = list.names[i] != NULL;
     return complete ? 0
@@ -46,12 +46,22 @@ bool bt_has_categories_or_gaps(const baton_model_info *info) {
     return bt_encoded_row_width(info) != info->columns.count;
 }
 
+bool bt_encodes_rows(const baton_model_info *info) {
+    return info->table.encodings && info->columns.count && info->input.rank <= 1;
+}
+
+double bt_fill_of(const baton_model_info *info, int64_t column, int64_t count) {
+    if (info->table.encodings && column < info->columns.count) return info->table.encodings[column].fill;
+    baton_scaling scaling = info->input_scaling;
+    return scaling.count > 0 && scaling.mean ? scaling.mean[column * scaling.count / count] : NAN;
+}
+
 int bt_check_table_info(const baton_model_info *info) {
     const baton_table_info *table = &info->table;
-    if (check_names("columns", info->columns) || check_names("all_columns", table->all_columns))
+    if (bt_check_names("columns", info->columns) || bt_check_names("all_columns", table->all_columns))
         return BATON_ERROR_ARGUMENT;
     for (int64_t i = 0; table->encodings && i < info->columns.count; i++) {
-        if (check_names("categories", table->encodings[i].categories)) return BATON_ERROR_ARGUMENT;
+        if (bt_check_names("categories", table->encodings[i].categories)) return BATON_ERROR_ARGUMENT;
         if (!(fabs(table->encodings[i].fill) <= FLT_MAX))
             return baton_fail(BATON_ERROR_ARGUMENT, "encoding %" PRId64 ": expected a fill that fits a float, got %g",
                               i, table->encodings[i].fill);
@@ -60,14 +70,14 @@ int bt_check_table_info(const baton_model_info *info) {
         return baton_fail(BATON_ERROR_ARGUMENT, "expected '.' or ',' as the decimal mark");
     if ((unsigned char)table->delimiter >= 0x80) return baton_fail(BATON_ERROR_ARGUMENT, "expected an ASCII delimiter");
     if (!info->input.rank || !bt_has_categories_or_gaps(info)) return 0;
-    if (bt_encoded_row_width(info) == bt_shape_size(info->input)) return 0;
+    if (info->input.rank == 1 && info->input.dims[0] == bt_encoded_row_width(info)) return 0;
     return baton_fail(BATON_ERROR_ARGUMENT, "the encodings give %" PRId64 " inputs, but the input's shape is %s",
                       bt_encoded_row_width(info), BT_SHAPE_TEXT(info->input));
 }
 
 static int check_info(const baton_model_info *info) {
     if (bt_shape_size(info->input) < 0) return bt_error_prefix("input");
-    if (bt_check_table_info(info) || check_names("classes", info->classes) || check_names("targets", info->targets) ||
+    if (bt_check_table_info(info) || bt_check_names("classes", info->classes) || bt_check_names("targets", info->targets) ||
         check_scaling("input_scaling", info->input_scaling) || check_scaling("target_scaling", info->target_scaling))
         return (int)baton_error_code();
     int64_t entries = info->input_scaling.count;

@@ -2,12 +2,14 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/tables/cells.h"
+#include "data/tables/values.h"
+#include "data/dataset.h"
 #include "report/escape.h"
 #include "report/scale.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_LISTED = 10, MANY_CLASSES = 20 };
 
@@ -57,18 +59,56 @@ static int add_rare_classes(bt_text *out, const baton_dataset *train, baton_name
     return status;
 }
 
+static void add_line(bt_text *out, const char *line) {
+    bt_text_add(out, "  ");
+    bt_add_plain(out, line);
+    bt_text_add(out, "\n");
+}
+
+static int add_account(bt_text *out, const baton_dataset *data) {
+    char *account = baton_dataset_account(data), *rest = NULL;
+    if (!account) return (int)baton_error_code();
+    for (char *line = strtok_r(account, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) add_line(out, line);
+    free(account);
+    return 0;
+}
+
+/* Test pictures that were read apart from the training pictures have losses of their own. */
+static int add_test_account(bt_text *out, const data_pair *data) {
+    const bt_examples *test = data->test->examples;
+    if (!test->skipped.count && (data->held_out || !test->losses.count)) return 0;
+    bt_text_add(out, "Of the pictures to test on:\n");
+    return add_account(out, data->test);
+}
+
+static int print_to_stderr(bt_text *out, int status) {
+    if (!status) status = out->status;
+    if (!status && out->bytes) fputs(out->bytes, stderr);
+    bt_text_free(out);
+    return status;
+}
+
+int describe_reading(const baton_dataset *data) {
+    if (!data) return BT_GOT_NULL();
+    bt_text out = {0};
+    for (int64_t i = 0; i < data->examples->losses.count; i++) {
+        bt_add_plain(&out, data->examples->losses.items[i]);
+        bt_text_add(&out, "\n");
+    }
+    return print_to_stderr(&out, 0);
+}
+
 int describe_task(const data_pair *data) {
     baton_model_info info = baton_dataset_info(data->train);
     bt_text out = {0};
     add_target(&out, &info);
     add_inputs(&out, data, &info);
-    int status = info.classes.count ? add_rare_classes(&out, data->train, info.classes) : 0;
+    int status = add_account(&out, data->train);
+    if (!status && data->test->examples != data->train->examples) status = add_test_account(&out, data);
+    if (!status && info.classes.count) status = add_rare_classes(&out, data->train, info.classes);
     /* Numbers are sorted before words. */
     if (info.columns.count && info.classes.count > MANY_CLASSES &&
         bt_is_number(info.classes.names[info.classes.count - 1]))
         bt_text_add(&out, "Note: if these classes are amounts, add --regression.\n");
-    if (!status) status = out.status;
-    if (!status) fputs(out.bytes, stderr);
-    bt_text_free(&out);
-    return status;
+    return print_to_stderr(&out, status);
 }

@@ -4,7 +4,11 @@
 
 #include "apps/common/datasets.h"
 
-/* Writes to standard error what is predicted from what, and anything about the classes that looks like a slip. */
+/* Writes to standard error what is predicted from what, each guess and all that was left out, and anything about the
+ * classes that looks like a slip. */
 int describe_task(const data_pair *data);
+
+/* For data that a model is applied to: only what was left out or filled in, without the skipped pictures or rows. */
+int describe_reading(const baton_dataset *data);
 
 #endif

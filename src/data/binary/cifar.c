@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "data/content.h"
+#include "data/spelling.h"
 #include "io/decode.h"
 #include "io/file.h"
 
@@ -50,7 +51,7 @@ static int parse_names(const uint8_t *bytes, int64_t size, int classes, bt_examp
     if (!text) return baton_error_code();
     int status = 0;
     for (char *line = strtok_r(text, "\r\n", &rest); line && !status; line = strtok_r(NULL, "\r\n", &rest))
-        if (line[strspn(line, " \t")] && bt_names_intern(&examples->classes, line) < 0) status = BATON_ERROR_MEMORY;
+        if (line[strspn(line, " \t")] && bt_intern_composed(&examples->classes, line) < 0) status = BATON_ERROR_MEMORY;
     free(text);
     if (status || examples->classes.count == classes) return status;
     return baton_fail(BATON_ERROR_FORMAT, "expected %d class names, got %" PRId64, classes, examples->classes.count);
@@ -61,8 +62,10 @@ static int add_file(const bt_folder *folder, const char *name, int classes, bt_e
     int64_t size;
     char *path = bt_join_path(folder->path, name);
     char *bytes = path ? bt_read_file(path, names ? LONGEST_NAMES_FILE : BT_MAX_DATA_BYTES, &size) : NULL;
-    int status = bytes ? (names ? parse_names : bt_parse_cifar)((const uint8_t *)bytes, size, classes, examples)
-                       : (int)baton_error_code();
+    int status;
+    if (!bytes) status = baton_error_code();
+    else if (names) status = parse_names((const uint8_t *)bytes, size, classes, examples);
+    else status = bt_parse_cifar((const uint8_t *)bytes, size, classes, examples);
     if (bytes && status) bt_error_prefix("%s", path);
     free(bytes);
     free(path);
@@ -111,4 +114,4 @@ static int read_cifar(const bt_folder *folder, int splits, const baton_dataset_o
                               : add_file(folder, names, classes, examples);
 }
 
-const bt_folder_format bt_cifar_format = {cifar_splits, read_cifar};
+const bt_folder_format bt_cifar_format = {.splits = cifar_splits, .read = read_cifar};

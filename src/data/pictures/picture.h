@@ -12,12 +12,12 @@ typedef struct {
     const uint8_t *corner;
     int64_t down, right;
     void *memory; /* to free, if it was decoded */
+    bool had_16_bits;
 } bt_picture;
 
 /* Bytes [H, W, C], for the shape [C, H, W]. */
 static inline bt_picture bt_picture_at(const uint8_t *pixels, baton_shape shape) {
-    return (bt_picture){shape.dims[0], shape.dims[1], shape.dims[2], pixels, shape.dims[2] * shape.dims[0],
-                        shape.dims[0]};
+    return (bt_picture){.channels = shape.dims[0], .height = shape.dims[1], .width = shape.dims[2], .corner = pixels, .down = shape.dims[2] * shape.dims[0], .right = shape.dims[0]};
 }
 
 /* Fails unless the shape is [C, H, W], not empty and within the limit. */
@@ -27,8 +27,8 @@ int bt_check_picture_shape(baton_shape shape);
  * becomes white. */
 int bt_fit_picture(const bt_picture *picture, baton_shape shape, uint8_t *to);
 
-/* A JPEG, PNG, BMP or GIF file's picture, upright; with `header_only`, its sizes alone. */
-int bt_decode_picture(const uint8_t *bytes, int64_t size, bool header_only, bt_picture *picture);
+/* A JPEG, PNG, BMP or GIF file's picture, upright; with `header_only`, its sizes alone. It may change the bytes. */
+int bt_decode_picture(uint8_t *bytes, int64_t size, bool header_only, bt_picture *picture);
 
 /* stb_image, whose own symbols stay inside one file. Fills in [C, H, W], and `pixels` unless that is NULL. Returns
  * NULL, or the reason for a failure. */

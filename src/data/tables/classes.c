@@ -2,6 +2,7 @@
 #include "data/tables/table.h"
 
 #include "base/memory.h"
+#include "data/spelling.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,10 +11,41 @@
 
 enum { MOST_NUMERIC_CLASSES = 20, FEWEST_EXAMPLES_A_CLASS = 4, MOST_SPELLINGS_CHECKED = 1000 };
 
+static int merge_spellings(bt_examples *examples, char mark) {
+    int64_t *merged_as = bt_calloc(examples->classes.count, sizeof *merged_as);
+    int status = merged_as ? bt_respell_all(&examples->classes, mark, merged_as) : BATON_ERROR_MEMORY;
+    for (int64_t i = 0; !status && i < examples->count; i++)
+        examples->labels[i] = (int32_t)merged_as[examples->labels[i]];
+    free(merged_as);
+    return status;
+}
+
+/* 1.50 is called 1.5, unless two classes would then be one: they are codes, as 1.1 and 1.10 are. */
+static int shorten_fractions(bt_names *classes) {
+    bt_names shortened = {0};
+    int status = 0;
+    for (int64_t i = 0; !status && i == shortened.count && i < classes->count; i++) {
+        const char *name = classes->items[i];
+        double number = bt_parse_number(name, '.');
+        char *shortest = isfinite(number) && strchr(name, '.') ? bt_spell_number(number) : bt_strdup(name);
+        if (!shortest || bt_names_intern(&shortened, shortest) < 0) status = BATON_ERROR_MEMORY;
+        free(shortest);
+    }
+    bool all_differ = !status && shortened.count == classes->count;
+    bt_names_free(all_differ ? classes : &shortened);
+    if (all_differ) *classes = shortened;
+    return status;
+}
+
+/* NaN for a word; as the name of a class, True is one. */
+static double value_of(const char *name) {
+    return bt_is_one_of(name, BT_WORDS("true", "false")) ? NAN : bt_parse_number(name, '.');
+}
+
 /* Numbers by value, and then words by bytes. */
 static int compare_classes(const void *a, const void *b) {
     const char *first = *(const char *const *)a, *second = *(const char *const *)b;
-    double x = bt_parse_number(first, '.'), y = bt_parse_number(second, '.');
+    double x = value_of(first), y = value_of(second);
     if (!isnan(x) != !isnan(y)) return isnan(x) ? 1 : -1;
     return x < y ? -1 : x > y ? 1 : strcmp(first, second);
 }
@@ -71,13 +103,16 @@ static int check_classes(const bt_examples *examples) {
     if (!measured || classes->count <= MOST_NUMERIC_CLASSES) return 0;
     return baton_fail(BATON_ERROR_FORMAT,
                       "the column '%.100s' holds %" PRId64 " different numbers, which do not look "
-                      "like classes; ask for regression, or name another label column",
+                      "like classes; give --regression, or --label for another column",
                       examples->targets.items[0], classes->count);
 }
 
-int bt_settle_classes(bt_examples *examples, const baton_model_info *like) {
-    if (like && like->classes.count) return 0; /* bt_conform gives them the model's numbers */
-    int status = sort_classes(examples);
+int bt_settle_classes(const bt_table_reader *table, bt_examples *examples) {
+    const baton_model_info *like = table->like;
+    int status = merge_spellings(examples, table->mark);
+    if (status || (like && like->classes.count)) return status; /* bt_conform gives them the model's numbers */
+    status = shorten_fractions(&examples->classes);
+    if (!status) status = sort_classes(examples);
     if (status) return status;
     return like ? keep_numbers(examples) : check_classes(examples);
 }

@@ -72,8 +72,10 @@ int bt_fit_picture(const bt_picture *picture, baton_shape shape, uint8_t *to) {
         return baton_fail(BATON_ERROR_SHAPE, "cannot convert a picture of %" PRId64 " channels to %" PRId64,
                           picture->channels, channels);
     if (picture->channels == channels && picture->height == height && picture->width == width &&
-        picture->right == channels && picture->down == width * channels)
-        return memcpy(to, picture->corner, (size_t)(height * width * channels)), 0;
+        picture->right == channels && picture->down == width * channels) {
+        memcpy(to, picture->corner, (size_t)(height * width * channels));
+        return 0;
+    }
 
     float *row = bt_calloc(picture->width * channels, sizeof *row);
     if (!row) return BATON_ERROR_MEMORY;

@@ -46,7 +46,8 @@ int bt_parse_idx(const uint8_t *bytes, int64_t size, bt_idx *idx) {
     int status = bt_sniff(bytes, size) == BT_GZIP ? unzip(bytes, &size, idx) : 0;
     if (idx->memory) bytes = idx->memory;
     int64_t whole = 0;
-    if (status || (status = parse_header(bytes, size, idx, &whole))) return status;
+    if (!status) status = parse_header(bytes, size, idx, &whole);
+if (status) return status;
     if (size < whole)
         return baton_fail(BATON_ERROR_FORMAT, "cut off: the shape %s needs %" PRId64 " bytes, but there are %" PRId64,
                           BT_SHAPE_TEXT(idx->shape), whole, size);

@@ -67,7 +67,7 @@ static int add_inputs(const bt_idx *idx, bt_examples *examples) {
     int rank = idx->shape.rank;
     if (rank < 2) return baton_fail(BATON_ERROR_FORMAT, "expected images, got one number an example, as labels have");
     bool pictures = idx->type == BT_IDX_BYTES && (rank == 3 || (rank == 4 && (dims[3] == 1 || dims[3] == 3)));
-    baton_shape shape = {rank - 1};
+    baton_shape shape = {.rank = rank - 1};
     memcpy(shape.dims, dims + 1, (size_t)shape.rank * sizeof *dims);
     if (pictures) shape = BATON_SHAPE(rank == 4 ? dims[3] : 1, dims[1], dims[2]);
     if (examples->count && (!bt_shape_equal(shape, examples->shape) || pictures != (examples->pixels != NULL)))
@@ -79,7 +79,8 @@ static int add_inputs(const bt_idx *idx, bt_examples *examples) {
     examples->count += dims[0];
     if (pictures) {
         if (bt_resize_array(&examples->pixels, before + added, 1)) return BATON_ERROR_MEMORY;
-        return memcpy(examples->pixels + before, idx->values, (size_t)added), 0;
+        memcpy(examples->pixels + before, idx->values, (size_t)added);
+return 0;
     }
     if (bt_resize_array(&examples->floats, before + added, sizeof(float))) return BATON_ERROR_MEMORY;
     for (int64_t i = 0; i < added; i++) {
@@ -118,7 +119,10 @@ static int add_file(const bt_folder *folder, const char *name, int64_t first, bt
     int64_t size;
     char *path = name ? bt_join_path(folder->path, name) : NULL;
     char *bytes = path ? bt_read_file(path, BT_MAX_DATA_BYTES, &size) : NULL;
-    if (!bytes) return free(path), (int)baton_error_code();
+    if (!bytes) {
+free(path);
+return baton_error_code();
+}
     bt_idx idx;
     int status = bt_parse_idx((const uint8_t *)bytes, size, &idx);
     if (!status) status = first < 0 ? add_inputs(&idx, examples) : add_labels(&idx, first, examples);
@@ -142,7 +146,7 @@ static int read_idx(const bt_folder *folder, int splits, const baton_dataset_opt
     return status;
 }
 
-const bt_folder_format bt_idx_format = {idx_splits, read_idx};
+const bt_folder_format bt_idx_format = {.splits = idx_splits, .read = read_idx};
 
 int bt_read_idx_file(const char *path, const baton_dataset_options *options, bt_examples *examples) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
