@@ -215,13 +215,13 @@ static void a_mangled_table_is_read_or_refused(void **state) {
         for (uint64_t i = 0; i <= seed % 8; i++)
             text[bt_random_at(seed, i) % (sizeof text - 1)] = alphabet[bt_random_at(~seed, i) % (sizeof alphabet - 1)];
         baton_dataset *data = MADE(bt_dataset_new());
-        int status =
-            bt_parse_table(text, sizeof text - 1, &(baton_dataset_options){.unlabeled = seed % 5 == 0}, data->examples);
+        baton_dataset_options options = {.unlabeled = seed % 5 == 0, .skip_bad = seed % 3 == 0};
+        int status = bt_parse_table("t.csv", (uint8_t *)MADE(strdup((char *)text)), sizeof text - 1, &options, data);
         assert_true(status ? status == BATON_ERROR_FORMAT : data->examples->count > 0);
         read += !status;
         baton_dataset_free(data);
     }
-    assert_in_range(read, 100, 2900);
+    assert_true(read > 100 && read < 2900);
 }
 
 int main(void) {

@@ -60,7 +60,7 @@ static void add_left_out(bt_text *out, const bt_table_reader *table) {
     } reasons[] = {
         {BT_COLUMN_IGNORED, "Left out, as asked"},
         {BT_COLUMN_EMPTY, "Left out as empty"},
-        {BT_COLUMN_ID, "Left out as an id, by its name and since no value repeats (--keep)"},
+        {BT_COLUMN_ID, "Left out as an id, by its name or its lack of one (--keep)"},
         {BT_COLUMN_ROW_NUMBERS, "Left out as an id, since it counts the rows (--keep)"},
         {BT_COLUMN_FREE_TEXT, "Left out as free text, since its values hardly repeat (--keep)"},
         {BT_COLUMN_UNUSED, "Left out, since the model does not take them"},

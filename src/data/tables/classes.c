@@ -52,15 +52,19 @@ static int compare_classes(const void *a, const void *b) {
 
 /* Numbers the classes in their sorted order, so that the order of the rows does not matter. */
 static int sort_classes(bt_examples *examples) {
-    bt_names *classes = &examples->classes;
-    int32_t *numbers = bt_calloc(classes->count, sizeof *numbers);
-    if (!numbers) return BATON_ERROR_MEMORY;
-    qsort(classes->items, (size_t)classes->count, sizeof *classes->items, compare_classes);
-    for (int32_t i = 0; i < classes->count; i++) numbers[bt_names_find(classes, classes->items[i])] = i;
-    for (int64_t i = 0; i < examples->count; i++) examples->labels[i] = numbers[examples->labels[i]];
+    bt_names *classes = &examples->classes, sorted = {0};
+    const char **names = (const char **)bt_calloc(classes->count, sizeof *names);
+    int32_t *numbers = names ? bt_calloc(classes->count, sizeof *numbers) : NULL;
+    int status = numbers ? 0 : BATON_ERROR_MEMORY;
+    if (!status) {
+        for (int64_t i = 0; i < classes->count; i++) names[i] = classes->items[i];
+        qsort((void *)names, (size_t)classes->count, sizeof *names, compare_classes);
+        for (int32_t i = 0; i < classes->count; i++) numbers[bt_names_find(classes, names[i])] = i;
+        for (int64_t i = 0; i < examples->count; i++) examples->labels[i] = numbers[examples->labels[i]];
+        status = bt_names_copy(&sorted, (baton_names){classes->count, names}, "class");
+    }
     free(numbers);
-    bt_names sorted = {0};
-    int status = bt_names_copy(&sorted, bt_names_lend(classes), "class");
+    free((void *)names);
     bt_names_free(classes);
     *classes = sorted;
     return status;

@@ -1,9 +1,11 @@
 /* A picture file: the walk through its structure, its EXIF orientation, and turning and resizing it. */
 #include "fuzz.h"
 
+#include "base/memory.h"
 #include "data/pictures/picture.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define PICTURES SOURCE_FOLDER "/tests/data/pictures/"
 
@@ -31,7 +33,7 @@ void sow(void) {
     sow_picture(PICTURES "palette.gif", 0, "", 0);
 }
 
-void fuzz(const uint8_t *bytes, int64_t size) {
+static void decode(uint8_t *bytes, int64_t size) {
     bt_picture header, picture;
     int status = bt_decode_picture(bytes, size, true, &header);
     if (!status && header.height * header.width > 1024) return;
@@ -41,4 +43,13 @@ void fuzz(const uint8_t *bytes, int64_t size) {
     uint8_t fitted[3 * 4 * 5];
     require(!bt_fit_picture(&picture, BATON_SHAPE(size % 2 ? 1 : 3, 4, 5), fitted));
     free(picture.memory);
+}
+
+/* The decoder mends padding in place. */
+void fuzz(const uint8_t *bytes, int64_t size) {
+    uint8_t *copy = bt_calloc(size, 1);
+    require(copy);
+    if (size) memcpy(copy, bytes, (size_t)size);
+    decode(copy, size);
+    free(copy);
 }
