@@ -34,10 +34,12 @@ typedef struct baton_fit_options {
 
     /* Files to keep up to date, at each record and at the end. A checkpoint also loads as a model. */
     const char *model_path, *best_model_path, *checkpoint_path;
-    double save_seconds; /* a record skips the model and the checkpoint if they are younger than this */
+    /* A record skips the model and the checkpoint if they are younger than this. Past 200 records, it also skips a
+     * checkpoint that is younger than 20 µs for each of them. */
+    double save_seconds;
     /* Go on from the checkpoint, to the same bits as a run that never stopped. Give the same network, kind of
-     * optimizer, data and options. Left at zero, the length, batch size, augmentation, recalibration, schedule and rate
-     * are the checkpoint's. */
+     * optimizer, data and options; other labels are refused. Left at zero, the length, batch size, augmentation,
+     * recalibration, schedule and rate are the checkpoint's. */
     bool resume;
     /* Once a signal handler sets this, the run saves the model and the checkpoint, and returns. */
     const volatile sig_atomic_t *interrupt;
@@ -55,14 +57,14 @@ typedef struct baton_fit_options {
     bool local_statistics; /* batch norm sees only this rank's share, and the running statistics are rank 0's */
 } baton_fit_options;
 
-/* Trains `net`, and gives it the notes of `data` (baton_model_info). The order of batches, augmentation and dropout
+/* Trains `net`, and gives it the info of `data` (baton_model_info). The order of batches, augmentation and dropout
  * follow from this thread's seed. A loss, gradient or statistic that is not finite ends the run with
  * BATON_ERROR_NUMERIC. `history` may be NULL; otherwise it is filled in, also on failure, and is yours to free.
- * Refuses unscaled data for a network whose notes say that it takes scaled input. */
+ * Refuses unscaled data for a network whose info says that it takes scaled input. */
 BATON_API int baton_fit(baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
                         const baton_fit_options *options, baton_history *history);
 
-/* ---- These run in BATON_EVAL, and scale the input by the network's notes, as training did. ---- */
+/* ---- These run in BATON_EVAL, and scale the input by the network's info, as training did. ---- */
 
 typedef struct baton_evaluate_options {
     baton_loss_function *loss; /* as for baton_fit. Float targets are compared in their scaled form */
@@ -80,10 +82,10 @@ BATON_API baton_tensor *baton_predict(const baton_layer *net, const baton_datase
 typedef struct baton_prediction {
     int32_t label;    /* the likeliest class; −1 for regression */
     const char *name; /* its name, lent by the network; NULL if it has none */
-    double value;     /* its probability, or a regression's first value */
+    double value; /* its probability, or a regression's first value, which keeps more digits than the tensor's float */
 } baton_prediction;
 
-/* One raw example, row-major, of the notes' input shape; or one picture of any size, [height, width, channels].
+/* One raw example, row-major, of the info's input shape; or one picture of any size, [height, width, channels].
  * `outputs` may be NULL; otherwise it gets baton_predict's tensor for the example, which is yours to free. */
 BATON_API int baton_predict_floats(const baton_layer *net, const float *values, baton_prediction *prediction,
                                    baton_tensor **outputs);

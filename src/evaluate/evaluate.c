@@ -25,20 +25,22 @@ static int check_order(const char *what, baton_names known, baton_names given) {
     return 0;
 }
 
-baton_dataset *bt_data_like(const baton_model_info *notes, const baton_dataset *data) {
-    baton_model_info info = baton_dataset_info(data);
-    if (check_order("class", notes->classes, info.classes) || check_order("column", notes->columns, info.columns))
+baton_dataset *bt_data_like(const baton_model_info *info, const baton_dataset *data) {
+    baton_model_info given = baton_dataset_info(data);
+    if (check_order("class", info->classes, given.classes) || check_order("column", info->columns, given.columns))
         return NULL;
     baton_dataset *view = baton_dataset_part(data, 0, baton_dataset_count(data));
-    if (view && notes->input.rank && baton_dataset_set_scaling(view, notes)) return baton_dataset_free(view), NULL;
-    return view;
+    if (!view || !info->input.rank || !baton_dataset_set_scaling(view, info)) return view;
+    baton_dataset_free(view);
+    return NULL;
 }
 
-baton_loader *bt_loader_like(const baton_model_info *notes, const baton_dataset *data, const baton_team *team) {
-    baton_model_info info = baton_dataset_info(data);
+baton_loader *bt_loader_like(const baton_model_info *info, const baton_dataset *data, const baton_team *team) {
+    baton_dataset *view = bt_data_like(info, data);
+    if (!view) return NULL;
+    baton_shape input = baton_dataset_info(view).input;
     int64_t size = 1;
-    for (int axis = 0; axis < info.input.rank; axis++) size *= info.input.dims[axis];
-    baton_dataset *view = bt_data_like(notes, data);
+    for (int axis = 0; axis < input.rank; axis++) size *= input.dims[axis];
     int64_t batch_size = bt_clamp(VALUES_A_BATCH / bt_max(size, 1), 1, LARGEST_BATCH);
     baton_loader_options share = {.rank = bt_rank(team), .ranks = bt_ranks(team)};
     baton_loader *loader = baton_loader_new(view, batch_size * share.ranks, &share);
@@ -59,9 +61,10 @@ baton_tensor *bt_batch_loss(baton_team *team, baton_tape *tape, baton_tensor *ou
     if (!output) return NULL;
     if (!loss && target->dtype == BT_FLOAT32) loss = baton_mse;
     uint64_t failures = bt_error_count();
-    baton_tensor *result = team   ? baton_team_loss(team, tape, output, target, loss, cross_entropy)
-                           : loss ? loss(tape, output, target)
-                                  : baton_cross_entropy(tape, output, target, cross_entropy);
+    baton_tensor *result;
+    if (team) result = baton_team_loss(team, tape, output, target, loss, cross_entropy);
+    else if (loss) result = loss(tape, output, target);
+    else result = baton_cross_entropy(tape, output, target, cross_entropy);
     if (!result && bt_error_count() == failures)
         return BT_FAIL_NULL(BATON_ERROR_STATE, "the loss function returned NULL");
     double value = result ? baton_item(result) : NAN;
@@ -71,24 +74,28 @@ baton_tensor *bt_batch_loss(baton_team *team, baton_tape *tape, baton_tensor *ou
     return NULL;
 }
 
-int32_t bt_largest(const float *values, int64_t count) {
+int32_t bt_argmax(const float *values, int64_t count) {
     int32_t largest = 0;
     for (int32_t i = 1; i < count; i++)
         if (values[i] > values[largest]) largest = i;
     return largest;
 }
 
-/* NaN unless there is a label, and a row of scores, for each example. */
+bool bt_has_a_class_an_example(const baton_tensor *output, const baton_tensor *target) {
+    return target->dtype == BT_INT32 && output->shape.rank == 2 && output->shape.dims[0] == target->size;
+}
+
+/* NaN for a regression. */
 static double count_right(const baton_tensor *output, const baton_tensor *target) {
-    if (target->dtype != BT_INT32 || output->shape.rank != 2 || output->shape.dims[0] != target->size) return NAN;
+    if (!bt_has_a_class_an_example(output, target)) return NAN;
     int64_t classes = output->shape.dims[1], right = 0;
     for (int64_t i = 0; i < target->size; i++)
-        right += bt_largest(bt_floats(output) + i * classes, classes) == bt_labels(target)[i];
+        right += bt_argmax(bt_floats(output) + i * classes, classes) == bt_labels(target)[i];
     return (double)right;
 }
 
-int bt_score(baton_team *team, baton_tape *tape, const baton_layer *net, baton_loader *loader,
-             baton_loss_function *loss, baton_score *score) {
+int bt_score(baton_tape *tape, const baton_layer *net, baton_loader *loader, baton_evaluate_options options,
+             baton_score *score, bt_breakdown *breakdown) {
     struct {
         double loss, right, examples;
     } sum = {0};
@@ -96,31 +103,44 @@ int bt_score(baton_team *team, baton_tape *tape, const baton_layer *net, baton_l
         if (!batch.size) continue;
         baton_tape_begin(tape, BATON_EVAL);
         baton_tensor *output = baton_forward(tape, net, batch.x);
-        baton_tensor *mean = bt_batch_loss(NULL, tape, output, batch.y, loss, NULL);
-        if (!mean) return (int)baton_error_code();
+        baton_tensor *mean = bt_batch_loss(NULL, tape, output, batch.y, options.loss, NULL);
+        if (!mean || (breakdown && bt_breakdown_add(breakdown, output, batch.y))) return (int)baton_error_code();
         sum.loss += baton_item(mean) * (double)batch.size;
         sum.right += count_right(output, batch.y);
         sum.examples += (double)batch.size;
     }
     int status = baton_loader_status(loader);
-    if (status || (status = bt_team_sum(team, "scoring", &sum, 3))) return status;
-    *score = (baton_score){sum.loss / sum.examples, sum.right / sum.examples, (int64_t)sum.examples};
+    if (!status) status = bt_team_sum(options.team, "scoring", &sum, 3);
+    if (status) return status;
+    *score = (baton_score){
+        .loss = sum.loss / sum.examples, .accuracy = sum.right / sum.examples, .examples = (int64_t)sum.examples};
     return 0;
+}
+
+static int score_set(const baton_layer *net, const baton_dataset *data, baton_evaluate_options options,
+                     baton_score *score, bt_breakdown *breakdown) {
+    baton_model_info info = baton_layer_info(net);
+    baton_loader *loader = bt_need_targets(data) ? NULL : bt_loader_like(&info, data, options.team);
+    baton_tape *tape = loader ? bt_evaluation_tape() : NULL;
+    int status = tape ? bt_score(tape, net, loader, options, score, breakdown) : (int)baton_error_code();
+    baton_tape_free(tape);
+    baton_loader_free(loader);
+    return status;
+}
+
+int bt_evaluate_in_detail(const baton_layer *net, const baton_dataset *data, baton_score *score,
+                          bt_breakdown *breakdown) {
+    *breakdown = (bt_breakdown){0};
+    if (!net || !data) return BT_GOT_NULL();
+    return score_set(net, data, (baton_evaluate_options){0}, score, breakdown);
 }
 
 int baton_evaluate(const baton_layer *net, const baton_dataset *data, const baton_evaluate_options *options,
                    baton_score *score) {
-    if (score) *score = (baton_score){NAN, NAN, 0};
-    baton_team *team = options ? options->team : NULL;
-    if (!net || !data || !score) return bt_team_agree(team, __func__, BT_GOT_NULL());
-    if (bt_team_compare(team, __func__, &(bt_team_setting){"number of examples", (double)baton_dataset_count(data)}, 1))
-        return (int)baton_error_code();
-    baton_model_info notes = baton_layer_info(net);
-    baton_loader *loader = bt_need_targets(data) ? NULL : bt_loader_like(&notes, data, team);
-    baton_tape *tape = loader ? bt_evaluation_tape() : NULL;
-    int status =
-        tape ? bt_score(team, tape, net, loader, options ? options->loss : NULL, score) : (int)baton_error_code();
-    baton_tape_free(tape);
-    baton_loader_free(loader);
-    return bt_team_agree(team, __func__, status);
+    if (score) *score = (baton_score){.loss = NAN, .accuracy = NAN};
+    baton_evaluate_options chosen = options ? *options : (baton_evaluate_options){0};
+    if (!net || !data || !score) return bt_team_agree(chosen.team, __func__, BT_GOT_NULL());
+    bt_team_setting count = {"number of examples", (double)baton_dataset_count(data)};
+    if (bt_team_compare(chosen.team, __func__, &count, 1)) return (int)baton_error_code();
+    return bt_team_agree(chosen.team, __func__, score_set(net, data, chosen, score, NULL));
 }

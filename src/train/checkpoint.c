@@ -1,16 +1,16 @@
 /* A checkpoint is a model file, plus the optimizer's tensors under "baton.optimizer.", its name under the key
- * "baton.optimizer", and the rest of the run under "baton.training". */
+ * "baton.optimizer", and the rest of the run as train/saved_run.h says. */
+#include "base/error.h"
 #include "base/memory.h"
 #include "io/model/model.h"
 #include "optim/optimizer.h"
-#include "train/run_json.h"
+#include "train/saved_run.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define OPTIMIZER_KEY "baton.optimizer"
-#define RUN_KEY "baton.training"
 
 struct bt_checkpoint {
     bt_safetensors *file;
@@ -31,23 +31,29 @@ static int add_state(const char *name, baton_tensor *tensor, void *contents) {
 }
 
 int bt_save_checkpoint(const bt_fit *fit) {
-    bt_text json = {0};
-    bt_write_run(&json,
-                 &(bt_saved_run){baton_dataset_count(fit->data), fit->options.steps, fit->options.batch_size,
-                                 fit->options.shift, fit->options.flip, fit->options.recalibrate, fit->options.schedule,
-                                 baton_loader_tell(fit->loader), baton_tape_stream(fit->tape), fit->state});
-    if (json.status) {
-        bt_text_free(&json);
-        return BATON_ERROR_MEMORY;
-    }
-    bt_contents contents = {0};
+    const baton_fit_options *options = &fit->options;
+    bt_saved_run run = {.examples = baton_dataset_count(fit->data),
+                        .total_steps = options->steps,
+                        .batch_size = options->batch_size,
+                        .shift = options->shift,
+                        .flip = options->flip,
+                        .recalibrate = options->recalibrate,
+                        .targets_checksum = fit->targets_checksum,
+                        .schedule = options->schedule,
+                        .position = baton_loader_tell(fit->loader),
+                        .stream = baton_tape_stream(fit->tape),
+                        .state = fit->state};
+    bt_contents contents = {.needs_format_2 = fit->program.needs_format_2};
+    baton_tensor *records;
     bt_contents_add_model(&contents, fit->net);
     bt_contents_add_metadata(&contents, OPTIMIZER_KEY, bt_optimizer_name(fit->optimizer));
-    bt_contents_add_metadata(&contents, RUN_KEY, json.bytes);
-    bt_text_free(&json);
+    bt_contents_add_run(&contents, &run, &records);
+    if (fit->program.flags) bt_contents_add_metadata(&contents, BT_FLAGS_KEY, fit->program.flags);
     int status = bt_optimizer_each_state(fit->optimizer, add_state, &contents);
     if (!contents.status) contents.status = status;
-    return bt_contents_save(&contents, fit->options.checkpoint_path);
+    status = bt_contents_save(&contents, options->checkpoint_path);
+    baton_tensor_free(records);
+    return status;
 }
 
 void bt_close_checkpoint(bt_checkpoint *checkpoint) {
@@ -73,16 +79,13 @@ static void fill_in_options(const bt_saved_run *run, baton_fit_options *options)
 
 bt_checkpoint *bt_open_checkpoint(baton_fit_options *options) {
     bt_checkpoint *checkpoint = bt_calloc(1, sizeof *checkpoint);
-    if (checkpoint && (checkpoint->file = bt_safetensors_open(options->checkpoint_path))) {
-        const char *json = bt_safetensors_metadata(checkpoint->file, RUN_KEY);
-        int status = json ? bt_read_run(json, &checkpoint->run)
-                          : baton_fail(BATON_ERROR_FORMAT, "expected a checkpoint, got a file without training state");
-        if (!status) {
-            fill_in_options(&checkpoint->run, options);
-            return checkpoint;
-        }
-        bt_error_prefix("%s", options->checkpoint_path);
+    if (!checkpoint) return NULL;
+    checkpoint->file = bt_safetensors_open(options->checkpoint_path);
+    if (checkpoint->file && !bt_read_run(checkpoint->file, &checkpoint->run)) {
+        fill_in_options(&checkpoint->run, options);
+        return checkpoint;
     }
+    if (checkpoint->file) bt_error_prefix("%s", options->checkpoint_path);
     bt_close_checkpoint(checkpoint);
     return NULL;
 }
@@ -96,6 +99,9 @@ static int check_same_run(const bt_checkpoint *checkpoint, const bt_fit *fit) {
     if (run->examples != baton_dataset_count(fit->data))
         return baton_fail(BATON_ERROR_ARGUMENT, "the run trained on %" PRId64 " examples, but this data has %" PRId64,
                           run->examples, baton_dataset_count(fit->data));
+    if (run->targets_checksum >= 0 && run->targets_checksum != fit->targets_checksum)
+        return baton_fail(BATON_ERROR_ARGUMENT,
+                          "these are not the examples that the run trained on: their labels, or their order, differ");
     if (run->batch_size != fit->options.batch_size)
         return baton_fail(BATON_ERROR_ARGUMENT, "the run's batch size was %" PRId64 ", and cannot change to %" PRId64,
                           run->batch_size, fit->options.batch_size);
@@ -115,7 +121,8 @@ static int read_state(const char *name, baton_tensor *like, void *context) {
         has_room ? bt_safetensors_read(checkpoint->file, stored_name, like->shape, like->dtype) : NULL;
     free(stored_name);
     if (!tensor) return (int)baton_error_code();
-    checkpoint->states[checkpoint->state_count++] = (struct saved_state){name, tensor};
+    checkpoint->states[checkpoint->state_count] = (struct saved_state){.name = name, .tensor = tensor};
+    checkpoint->state_count++;
     return 0;
 }
 
@@ -125,8 +132,9 @@ static int compare_states(const void *a, const void *b) {
 
 static const baton_tensor *find_state(const char *name, void *context) {
     const bt_checkpoint *checkpoint = context;
-    const struct saved_state key = {name}, *found = bsearch(&key, checkpoint->states, (size_t)checkpoint->state_count,
-                                                            sizeof key, compare_states);
+    const struct saved_state key = {.name = name};
+    const struct saved_state *found =
+        bsearch(&key, checkpoint->states, (size_t)checkpoint->state_count, sizeof key, compare_states);
     return found ? found->tensor : NULL;
 }
 

@@ -26,7 +26,8 @@ static int take_step(bt_fit *fit) {
 
     baton_team *team = fit->options.team;
     baton_stream stream = baton_tape_stream(fit->tape);
-    baton_tape_set_stream(fit->tape, (baton_stream){stream.seed, stream.step, batch.first});
+    stream.first_example = batch.first;
+    baton_tape_set_stream(fit->tape, stream);
     baton_tensor *output = baton_forward(fit->tape, fit->net, batch.x);
     baton_tensor *loss =
         bt_batch_loss(team, fit->tape, output, batch.y, fit->options.loss, &fit->options.cross_entropy);
@@ -49,15 +50,36 @@ static int settle_statistics(bt_fit *fit) {
                              &(baton_recalibrate_options){.examples = fit->options.recalibrate, .team = team});
 }
 
-/* The checkpoint comes last, so that a run which is killed before it is whole writes the other files again. */
-static int save_files(bt_fit *fit) {
-    const baton_fit_options *options = &fit->options;
-    if (fit->saved_step == fit->state.history.steps) return 0;
-    fit->saved_step = fit->state.history.steps;
-    fit->saved_at = bt_now();
-    fit->state.history.seconds = fit->saved_at - fit->started_at;
-    int status = options->model_path ? baton_save(fit->net, options->model_path) : 0;
-    return status || !options->checkpoint_path ? status : bt_save_checkpoint(fit);
+static int save_model(bt_fit *fit) {
+    int64_t step = fit->state.history.steps;
+    if (fit->model_save.step == step) return 0;
+    fit->model_save = (bt_last_save){.time = bt_now(), .step = step};
+    return fit->options.model_path ? baton_save(fit->net, fit->options.model_path) : 0;
+}
+
+/* It comes after the model, so that a run which is killed in between writes the model again. */
+static int save_checkpoint(bt_fit *fit) {
+    int64_t step = fit->state.history.steps;
+    if (!fit->options.checkpoint_path || fit->checkpoint_save.step == step) return 0;
+    fit->state.history.seconds = bt_now() - fit->started_at;
+    int status = bt_save_checkpoint(fit);
+    fit->checkpoint_save = (bt_last_save){.time = bt_now(), .step = step};
+    return status;
+}
+
+/* A checkpoint holds all n records, so one at each record would cost n² in all. Of a long history, it therefore waits
+ * several times as long as those take to write, which keeps them to a fixed share of the run's time. */
+static bool checkpoint_is_due(const bt_fit *fit) {
+    const int64_t short_history = 200;
+    const double seconds_a_record = 20e-6;
+    int64_t records = fit->state.history.count;
+    return records <= short_history || bt_now() - fit->checkpoint_save.time >= seconds_a_record * (double)records;
+}
+
+static int save_at_record(bt_fit *fit) {
+    if (bt_now() - fit->model_save.time < fit->options.save_seconds) return 0;
+    int status = save_model(fit);
+    return !status && checkpoint_is_due(fit) ? save_checkpoint(fit) : status;
 }
 
 /* Returns a status, or BATON_STOP. */
@@ -67,17 +89,18 @@ static int take_record(bt_fit *fit) {
                            .epoch = (double)state->history.steps / (double)baton_loader_batches(fit->loader),
                            .rate = fit->rate,
                            .train_loss = state->loss_sum / (double)state->loss_examples,
-                           .test = {NAN, NAN, 0}};
+                           .test = {.loss = NAN, .accuracy = NAN}};
     state->loss_sum = 0;
     state->loss_examples = 0;
     int status = settle_statistics(fit);
+    baton_evaluate_options scoring = {.loss = fit->options.loss, .team = fit->options.team};
     if (!status && fit->test_loader)
-        status = bt_score(fit->options.team, fit->tape, fit->net, fit->test_loader, fit->options.loss, &record.test);
+        status = bt_score(fit->tape, fit->net, fit->test_loader, scoring, &record.test, NULL);
     record.seconds = bt_now() - fit->started_at;
     if (!status) status = bt_fit_add_record(state, &record);
     if (!status && fit->options.best_model_path && state->history.best == state->history.count - 1)
         status = baton_save(fit->net, fit->options.best_model_path);
-    if (!status && bt_now() - fit->saved_at >= fit->options.save_seconds) status = save_files(fit);
+    if (!status) status = save_at_record(fit);
     if (status || !fit->options.callback) return status;
 
     uint64_t failures = bt_error_count();
@@ -91,16 +114,16 @@ static int take_record(bt_fit *fit) {
 static void show_progress(bt_fit *fit) {
     const baton_history *history = &fit->state.history;
     const baton_record *last = history->count ? &history->records[history->count - 1] : NULL;
-    baton_score test = last ? last->test : (baton_score){NAN, NAN, 0};
+    baton_score test = last ? last->test : (baton_score){.loss = NAN, .accuracy = NAN};
     double loss = last ? last->train_loss : NAN;
     if (fit->state.loss_examples) loss = fit->state.loss_sum / (double)fit->state.loss_examples;
     char note[80] = "";
-    locale_t callers = bt_use_c_locale();
+    void *callers = bt_use_c_locale();
     int length = isnan(loss) ? 0 : snprintf(note, sizeof note, "  loss %.3g", loss);
     if (!isnan(test.accuracy))
         snprintf(note + length, sizeof note - (size_t)length, "  test %.1f%%", 100 * test.accuracy);
     else if (!isnan(test.loss)) snprintf(note + length, sizeof note - (size_t)length, "  test %.3g", test.loss);
-    uselocale(callers);
+    bt_restore_locale(callers);
     bt_progress_show(&fit->progress, history->steps, note + strspn(note, " "));
 }
 
@@ -138,11 +161,13 @@ static int run(bt_fit *fit) {
     double rate = baton_optimizer_rate(fit->optimizer);
     const char *label = fit->options.label ? fit->options.label : "training";
     fit->progress = bt_progress_start(fit->options.progress, label, history->steps, fit->options.steps);
-    fit->saved_at = bt_now();
-    fit->started_at = fit->saved_at - history->seconds;
+    bt_last_save none_yet = {.time = bt_now(), .step = -1};
+    fit->model_save = none_yet;
+    fit->checkpoint_save = none_yet;
+    fit->started_at = none_yet.time - history->seconds;
 
     history->ending = train(fit);
-    bool failed = history->ending == BATON_FIT_FAILED || settle_statistics(fit) || save_files(fit);
+    bool failed = history->ending == BATON_FIT_FAILED || settle_statistics(fit) || save_model(fit) || save_checkpoint(fit);
     if (bt_team_agree(fit->options.team, "baton_fit's end", failed))
         history->ending = baton_error_code() == BATON_ERROR_NUMERIC ? BATON_FIT_DIVERGED : BATON_FIT_FAILED;
 
@@ -156,12 +181,12 @@ static int run(bt_fit *fit) {
     return history->ending == BATON_FIT_FAILED ? (int)baton_error_code() : 0;
 }
 
-int baton_fit(baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data, const baton_fit_options *options,
-              baton_history *history) {
-    bt_fit fit = {net, optimizer, data, .state.history.best = -1, .saved_step = -1};
+int bt_fit_for_program(baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
+                       const baton_fit_options *options, bt_program_settings program, baton_history *history) {
+    bt_fit fit = {.net = net, .optimizer = optimizer, .data = data, .program = program, .state.history.best = -1};
     if (options) fit.options = *options;
-    int status = net && optimizer && data ? bt_fit_plan(&fit) : BT_GOT_NULL();
-    status = bt_team_agree(fit.options.team, __func__, status);
+    int status = net && optimizer && data ? bt_fit_plan(&fit) : bt_fail_on_null("baton_fit");
+    status = bt_team_agree(fit.options.team, "baton_fit", status);
     if (!status) status = run(&fit);
 
     if (history) *history = fit.state.history;
@@ -170,4 +195,9 @@ int baton_fit(baton_layer *net, baton_optimizer *optimizer, const baton_dataset 
     baton_loader_free(fit.loader);
     baton_tape_free(fit.tape);
     return status;
+}
+
+int baton_fit(baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data, const baton_fit_options *options,
+              baton_history *history) {
+    return bt_fit_for_program(net, optimizer, data, options, (bt_program_settings){0}, history);
 }

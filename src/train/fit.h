@@ -15,17 +15,33 @@ typedef struct {
 } bt_fit_state;
 
 typedef struct {
+    double time;  /* on bt_now's clock */
+    int64_t step; /* −1 before this run has saved the file */
+} bt_last_save;
+
+/* What a program keeps in its checkpoints, so that it can resume as it began. */
+#define BT_FLAGS_KEY "baton.flags"
+typedef struct {
+    const char *flags;   /* stored under that key; may be NULL */
+    bool needs_format_2; /* release 0.1 knows nothing of them, and would go on in another way */
+} bt_program_settings;
+
+int bt_fit_for_program(baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
+                       const baton_fit_options *options, bt_program_settings program, baton_history *history);
+
+typedef struct {
     baton_layer *net;
     baton_optimizer *optimizer;
     const baton_dataset *data;
     baton_fit_options options; /* with steps, batch_size, record_every and the schedule's rate filled in */
+    bt_program_settings program;
+    int64_t targets_checksum; /* of a run with a checkpoint */
     baton_tape *tape;
     baton_loader *loader, *test_loader;
     bt_fit_state state;
-    double rate;        /* of the last step */
-    double started_at;  /* on bt_now's clock, less the seconds of the run that this one resumes */
-    double saved_at;    /* on the same clock */
-    int64_t saved_step; /* of the model and the checkpoint on disk; −1 before this run has saved any */
+    double rate;       /* of the last step */
+    double started_at; /* on bt_now's clock, less the seconds of the run that this one resumes */
+    bt_last_save model_save, checkpoint_save;
     int64_t recalibrated_step;
     bt_progress progress;
 } bt_fit;
@@ -41,6 +57,9 @@ double bt_fit_rate(const bt_fit *fit, int64_t step);
 
 /* Adds a record to the history, and notes whether it is the best. */
 int bt_fit_add_record(bt_fit_state *state, const baton_record *record);
+
+/* The same for data with the same class names, and the same labels or float targets in the same order. */
+int bt_targets_checksum(const baton_dataset *data, int64_t *checksum);
 
 int bt_save_checkpoint(const bt_fit *fit);
 

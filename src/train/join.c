@@ -8,7 +8,8 @@
 
 /* Each rank applies the same update to its own weights, which stay equal only if all round alike. */
 static double kernel_bits(void) {
-    return !strcmp(baton_isa(), "avx512") ? 512 : !strcmp(baton_isa(), "avx2") ? 256 : 128;
+    if (!strcmp(baton_isa(), "avx512")) return 512;
+    return !strcmp(baton_isa(), "avx2") ? 256 : 128;
 }
 
 static int compare_runs(const bt_fit *fit) {
@@ -41,7 +42,9 @@ int bt_fit_join(bt_fit *fit) {
     baton_team *team = fit->options.team;
     if (!team) return 0;
     if (bt_rank(team)) {
-        fit->options.model_path = fit->options.best_model_path = fit->options.checkpoint_path = NULL;
+        fit->options.model_path = NULL;
+        fit->options.best_model_path = NULL;
+        fit->options.checkpoint_path = NULL;
         fit->options.progress = NULL;
     }
     if (!fit->options.local_statistics) baton_tape_set_team(fit->tape, team);

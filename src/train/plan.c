@@ -7,6 +7,7 @@
 #include "evaluate/evaluate.h"
 #include "io/file.h"
 #include "optim/optimizer.h"
+#include "report/escape.h"
 #include "team/team.h"
 
 #include <inttypes.h>
@@ -49,8 +50,8 @@ static int check_match(const bt_fit *fit) {
         return baton_fail(BATON_ERROR_ARGUMENT, "baton_fit: the optimizer was made for another network");
     if (baton_layer_info(fit->net).input_scaling.count && !baton_dataset_info(fit->data).input_scaling.count)
         return baton_fail(BATON_ERROR_ARGUMENT,
-                          "baton_fit: the network's notes say that it takes scaled input, but the data is not scaled; "
-                          "give it the notes with baton_dataset_set_scaling, or standardize it");
+                          "baton_fit: the network's info says that it takes scaled input, but the data is not scaled; "
+                          "give it the info with baton_dataset_set_scaling, or standardize it");
     return 0;
 }
 
@@ -77,10 +78,9 @@ static int make_loaders(bt_fit *fit) {
     fit->loader = baton_loader_new(fit->data, options->batch_size, &order);
     fit->tape = fit->loader ? baton_tape_new() : NULL;
     if (!fit->tape) return (int)baton_error_code();
-    if (options->test &&
-        (bt_need_targets(options->test) || !(fit->test_loader = bt_loader_like(&info, options->test, options->team))))
-        return bt_error_prefix("baton_fit: the test set");
-    return 0;
+    if (!options->test) return 0;
+    if (!bt_need_targets(options->test)) fit->test_loader = bt_loader_like(&info, options->test, options->team);
+    return fit->test_loader ? 0 : bt_error_prefix("baton_fit: the test set");
 }
 
 double bt_fit_rate(const bt_fit *fit, int64_t step) {
@@ -102,7 +102,7 @@ static int settle_length(bt_fit *fit) {
     return isnan(bt_fit_rate(fit, 0)) ? (int)baton_error_code() : 0;
 }
 
-static int note_data(bt_fit *fit) {
+static int set_info(bt_fit *fit) {
     baton_model_info info = baton_dataset_info(fit->data);
     info.batch_size = fit->options.batch_size;
     return baton_layer_set_info(fit->net, &info);
@@ -114,25 +114,64 @@ static int make_folders(const baton_fit_options *options) {
            make_folder_for(options->checkpoint_path);
 }
 
+typedef struct {
+    const baton_optimizer *optimizer;
+    int64_t trainable, left_out;
+    char first[200];
+} parameter_count;
+
+static int count_parameter(const char *path, baton_tensor *tensor, bool is_parameter, void *context) {
+    parameter_count *count = context;
+    if (!is_parameter || !tensor->needs_grad) return 0;
+    count->trainable += tensor->size;
+    if (bt_optimizer_has(count->optimizer, tensor)) return 0;
+    if (!count->left_out) snprintf(count->first, sizeof count->first, "%s", path);
+    count->left_out += tensor->size;
+    return 0;
+}
+
+/* Training a part may be meant, so this is no failure. It may also be an optimizer that is older than a new head. */
+static int tell_of_left_out_parameters(const bt_fit *fit) {
+    if (!fit->options.progress) return 0;
+    parameter_count count = {.optimizer = fit->optimizer};
+    if (baton_each_tensor(fit->net, count_parameter, &count)) return (int)baton_error_code();
+    if (count.left_out)
+        bt_print_line(fit->options.progress,
+                      "Note: the optimizer leaves out %" PRId64 " of the %" PRId64
+                      " trainable parameters, starting with %s. Make it for the whole network, or freeze those layers.",
+                      count.left_out, count.trainable, count.first);
+    return 0;
+}
+
+static int plan_from(bt_fit *fit, bt_checkpoint *checkpoint) {
+    const baton_fit_options *options = &fit->options;
+    if (make_loaders(fit) || check_match(fit) || settle_length(fit) || make_folders(options))
+        return (int)baton_error_code();
+    if (options->checkpoint_path && bt_targets_checksum(fit->data, &fit->targets_checksum))
+        return (int)baton_error_code();
+    if (checkpoint && bt_restore_checkpoint(checkpoint, fit)) return (int)baton_error_code();
+    if (set_info(fit) || baton_discard_grads(fit->optimizer) || bt_fit_join(fit)) return (int)baton_error_code();
+    return tell_of_left_out_parameters(fit);
+}
+
 int bt_fit_plan(bt_fit *fit) {
-    baton_fit_options *options = &fit->options;
-    bt_checkpoint *checkpoint = NULL;
-    bool failed = check_options(options) || (options->resume && !(checkpoint = bt_open_checkpoint(options))) ||
-                  make_loaders(fit) || check_match(fit) || settle_length(fit) || make_folders(options) ||
-                  (checkpoint && bt_restore_checkpoint(checkpoint, fit)) || note_data(fit) ||
-                  baton_discard_grads(fit->optimizer) || bt_fit_join(fit);
+    if (check_options(&fit->options)) return (int)baton_error_code();
+    if (!fit->options.resume) return plan_from(fit, NULL);
+    bt_checkpoint *checkpoint = bt_open_checkpoint(&fit->options);
+    int status = checkpoint ? plan_from(fit, checkpoint) : (int)baton_error_code();
     bt_close_checkpoint(checkpoint);
-    return failed ? (int)baton_error_code() : 0;
+    return status;
 }
 
 int bt_fit_add_record(bt_fit_state *state, const baton_record *record) {
     baton_history *history = &state->history;
     int status = bt_reserve(&history->records, &state->record_capacity, history->count + 1, sizeof *record);
     if (status) return status;
-    baton_score now = record->test,
-                best = history->best < 0 ? (baton_score){INFINITY, NAN, 0} : history->records[history->best].test;
-    bool is_best = now.accuracy > best.accuracy || (!(now.accuracy < best.accuracy) && now.loss < best.loss);
-    if (is_best) history->best = history->count;
-    history->records[history->count++] = *record;
+    baton_score now = record->test, best = {.loss = INFINITY, .accuracy = NAN};
+    if (history->best >= 0) best = history->records[history->best].test;
+    bool as_accurate = !(now.accuracy < best.accuracy); /* also where there is no accuracy */
+    if (now.accuracy > best.accuracy || (as_accurate && now.loss < best.loss)) history->best = history->count;
+    history->records[history->count] = *record;
+    history->count++;
     return 0;
 }

@@ -1,6 +1,7 @@
 /* baton_fit, its checkpoint and resuming, without memory and on a failing disk. */
 #include "sweep.h"
 
+#include "evaluate/evaluate.h"
 #include "io/file.h"
 
 #include <stdlib.h>
@@ -20,6 +21,19 @@ static int fit_and_score(void) {
 static void training(void **state) {
     (void)state;
     sweep_memory((trial){set_training_scene, fit_and_score, .keeps_progress = true});
+}
+
+static int score_in_detail(void) {
+    baton_score score;
+    bt_breakdown breakdown;
+    int status = bt_evaluate_in_detail(scene.net, scene.data, &score, &breakdown);
+    bt_breakdown_free(&breakdown);
+    return status;
+}
+
+static void scoring_each_class(void **state) {
+    (void)state;
+    sweep_memory((trial){set_training_scene, score_in_detail});
 }
 
 static int resume(void) { return fit((baton_fit_options){.steps = 2, .checkpoint_path = "./run", .resume = true}); }
@@ -50,6 +64,7 @@ static void resuming_and_saving_a_checkpoint(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(training), cmocka_unit_test(resuming_and_saving_a_checkpoint)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(training), cmocka_unit_test(scoring_each_class),
+                                       cmocka_unit_test(resuming_and_saving_a_checkpoint)};
     return cmocka_run_group_tests(tests, start_sweeps, end_sweeps);
 }

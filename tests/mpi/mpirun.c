@@ -27,8 +27,8 @@ static int start(void **state) {
 static int match_tensor(const char *path, baton_tensor *want, bool is_parameter, void *other) {
     (void)is_parameter;
     baton_tensor *got = MADE(baton_layer_tensor(other, path));
-    if (strstr(path, "num_batches_tracked")) return assert_near(baton_item(got), baton_item(want), 0), 0;
-    assert_tensors_match(got, want, 2e-5);
+    if (strstr(path, "num_batches_tracked")) assert_near(baton_item(got), baton_item(want), 0);
+    else assert_tensors_match(got, want, 2e-5);
     return 0;
 }
 
@@ -55,6 +55,7 @@ static void ranks_end_where_one_process_does(void **state) {
         if (cases[i].ranks > 1) assert_same_model("many/model.safetensors", "one/model.safetensors");
     }
     assert_holds(text_in("many/report.html"), "Findings", "on 10 test examples");
+    assert_holds(text_in("many/earlier-2/summary.json"), "\"ranks\": 3");
     json_t *run = json_array_get(json_object_get(json_in("many/summary.json"), "runs"), 0);
     assert_near(json_number_value(json_object_get(run, "ranks")), 4, 0);
 }

@@ -74,9 +74,11 @@ static void a_regression_keeps_its_best_model_and_leaves_out_text_and_ids(void *
     assert_holds(text_in("stderr"), "Predicting luck, a number.", "From a, b, c, d: 48 to train on, and 12 held out.");
     assert_exits(0, "sed 2,49d noise.csv >held.csv && baton eval noise/model.safetensors held.csv --json");
     double kept = printed("loss");
+    json_t *run = json_array_get(json_object_get(json_in("noise/summary.json"), "runs"), 0);
+    assert_near(json_number_value(json_object_get(run, "test_loss")), kept, 1e-5 * kept);
     assert_exits(0, "baton eval noise/checkpoint.safetensors held.csv --json");
     assert_true(kept < printed("loss") * 0.8);
-    assert_complains(1, "baton train noise.csv --resume --in-order --label id --out noise", "not the examples");
+    assert_complains(1, "baton train noise.csv --resume --in-order --label a --out noise", "another --label");
 }
 
 static void a_short_run_ends_with_settled_statistics(void **state) {
@@ -128,7 +130,9 @@ static void an_interrupt_saves_and_says_how_to_resume(void **state) {
     assert_holds(text_in("stderr"), "interrupted after", "baton train --resume kinds.csv --label kind",
                  "--out 'my run'");
     assert_exits(0, "baton train kinds.csv --resume --patience 1 --out 'my run'");
-    assert_complains(1, "baton train kinds.csv --resume --in-order --out 'my run'", "not the examples");
+    assert_complains(1, "baton train kinds.csv --resume --in-order --out 'my run'", "--in-order");
+    assert_complains(1, "sed 2s/^./9/ kinds.csv >edited.csv && baton train edited.csv --resume --out 'my run'",
+                     "not the examples");
 }
 
 static void resuming_a_finished_run_changes_nothing_and_more_epochs_extend_it(void **state) {

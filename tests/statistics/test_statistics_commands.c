@@ -72,8 +72,8 @@ static void the_flags_reach_the_library(void **state) {
         0, "baton recalibrate model now.csv --limit 50 --prior 8 --batch-size 12 --batch-average --seed 3 --out o");
     assert_holds(text_in("stdout"), "Recalibrated on 50 examples, less any short last batch");
     baton_layer *net = keep_layer(baton_load("model"));
-    baton_model_info notes = baton_layer_info(net);
-    baton_dataset *data = keep_data(baton_dataset_open("now.csv", BATON_SPLIT_ALL, &(baton_dataset_options){&notes}));
+    baton_model_info info = baton_layer_info(net);
+    baton_dataset *data = keep_data(baton_dataset_open("now.csv", BATON_SPLIT_ALL, &(baton_dataset_options){&info}));
     baton_recalibrate_options options = {
         .examples = 50, .prior = 8, .batch_size = 12, .batch_average = true, .seed = 3};
     assert_ok(baton_recalibrate(net, data, &options));
@@ -88,8 +88,8 @@ static void every_kind_has_its_key_and_names_stay_text(void **state) {
     assert_ok(baton_init_normal(net, 100) || baton_save(net, "faulty"));
     assert_exits(0, "baton diagnose faulty then.csv --batch-size 4 --json --out faults");
     assert_holds(text_in("stdout"), "\"saturation\"", "\"redundant_bias\"", "\"untrained_statistics\"",
-                 "\"too_few_values\"", "\"<b>&\\\"\"");
-    assert_int_equal(json_array_size(printed("findings")), 4);
+                 "\"too_few_values\"", "\"no_better_than_baseline\"", "\"<b>&\\\"\"");
+    assert_int_equal(json_array_size(printed("findings")), 5);
     assert_holds(text_in("faults/report.html"), "Saturation", "Redundant bias", "never trained", "&lt;b&gt;&amp;");
     assert_null(strstr(text_in("faults/report.html"), "<b>"));
 }
@@ -112,7 +112,8 @@ static void programs_that_train_end_with_the_findings(void **state) {
     write_band_idx("digits/train-images-idx3-ubyte", "digits/train-labels-idx1-ubyte", 60);
     write_band_idx("digits/t10k-images-idx3-ubyte", "digits/t10k-labels-idx1-ubyte", 60);
     assert_exits(0, "baton-mnist --data digits --steps 2 --threads 1 --out short");
-    assert_holds(text_in("stdout"), "Diagnosis with no normalization: no findings", "Stale statistics");
+    assert_holds(text_in("stdout"), "Diagnosis with no normalization: 1 finding", "No better than the commonest class",
+                 "Stale statistics");
     assert_holds(text_in("short/report.html"), "Stale statistics");
 
     write_band_cifar("cifar/test_batch.bin", 2);

@@ -2,8 +2,10 @@
 #include "support/workspace.h"
 
 #include "base/random.h"
+#include "train/saved_run.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -146,11 +148,78 @@ static void another_runs_checkpoint_is_refused_and_changes_nothing(void **state)
     assert_cannot_resume(4, COUNT, true, (baton_fit_options){.checkpoint_path = "damaged"}, "order_seed");
 }
 
+/* Three numbers, as classes or as amounts, and a network so small that many records cost little. */
+static int fit_three(const baton_targets *targets, baton_fit_options options, baton_history *history) {
+    baton_seed(1);
+    baton_dataset *data = baton_dataset_from_floats(3, BATON_SHAPE(1), (float[]){-1, 0, 1}, targets);
+    baton_layer *net = baton_nn_linear(1, targets->labels ? 2 : 1, NULL);
+    baton_optimizer *sgd = baton_sgd(net, 1e-4, NULL);
+    options.checkpoint_path = "three";
+    int status = baton_fit(net, sgd, data, &options, history);
+    baton_optimizer_free(sgd);
+    baton_layer_free(net);
+    baton_dataset_free(data);
+    return status;
+}
+
+static void other_labels_or_targets_are_refused(void **state) {
+    (void)state;
+    const int32_t labels[] = {0, 1, 1};
+    baton_fit_options again = {.steps = 2, .resume = true};
+    baton_targets pets = {.labels = labels, .classes = {2, (const char *[]){"cat", "dog"}}};
+    baton_targets swapped = {.labels = (int32_t[]){1, 0, 0}, .classes = pets.classes};
+    baton_targets renamed = {.labels = labels, .classes = {2, (const char *[]){"dog", "cat"}}};
+    assert_ok(fit_three(&pets, (baton_fit_options){0}, NULL));
+    assert_refused(fit_three(&swapped, again, NULL), "labels");
+    assert_refused(fit_three(&renamed, again, NULL), "labels");
+    assert_ok(fit_three(&pets, again, NULL));
+
+    assert_ok(fit_three(&(baton_targets){.values = (float[]){1, 2, 3}}, (baton_fit_options){0}, NULL));
+    assert_refused(fit_three(&(baton_targets){.values = (float[]){1, 3, 2}}, again, NULL), "labels");
+}
+
+/* Adds up the bytes of each new checkpoint, which has a new size since it has more records. */
+typedef struct {
+    off_t last, total;
+} written_bytes;
+
+static int count_bytes(const baton_record *record, void *context) {
+    (void)record;
+    written_bytes *written = context;
+    struct stat about;
+    assert_int_equal(stat("three", &about), 0);
+    if (about.st_size != written->last) written->total += about.st_size;
+    written->last = about.st_size;
+    return 0;
+}
+
+static void a_long_history_is_not_written_at_each_record_and_resumes_whole(void **state) {
+    (void)state;
+    enum { RECORDS = BT_MOST_RECORDS_IN_JSON + 10 };
+    baton_targets amounts = {.values = (float[]){1, 2, 3}};
+    written_bytes written = {0};
+    baton_history first, resumed;
+    assert_ok(fit_three(&amounts, (baton_fit_options){.steps = RECORDS, .callback = count_bytes, .context = &written},
+                        &first));
+    /* One at each record would write 200·n²/2 bytes. The rule allows 200 bytes for each 20 µs that the run took. */
+    assert_true((double)written.total < 200 * (200.0 * 200 + first.seconds / 20e-6));
+    assert_exits(0, "grep -q baton.records three && ! grep -q train_loss three");
+    baton_layer_free(MADE(baton_load("three")));
+
+    assert_ok(fit_three(&amounts, (baton_fit_options){.steps = RECORDS + 1, .resume = true}, &resumed));
+    assert_int_equal(resumed.count, RECORDS + 1);
+    assert_memory_equal(resumed.records, first.records, RECORDS * sizeof *first.records);
+    baton_history_free(&first);
+    baton_history_free(&resumed);
+}
+
 int main(void) {
     baton_set_threads(1); /* one test forks */
     const struct CMUnitTest tests[] = {cmocka_unit_test(two_epochs_equal_one_a_restart_and_one_more),
                                        cmocka_unit_test(an_interrupt_at_any_step_resumes_with_the_checkpoints_settings),
                                        cmocka_unit_test(a_killed_run_resumes),
+                                       cmocka_unit_test(other_labels_or_targets_are_refused),
+                                       cmocka_unit_test(a_long_history_is_not_written_at_each_record_and_resumes_whole),
                                        cmocka_unit_test(another_runs_checkpoint_is_refused_and_changes_nothing)};
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }

@@ -251,11 +251,28 @@ static void an_optimizer_or_data_that_does_not_suit_the_network_is_refused(void 
     assert_ok(baton_fit(it.net, head, it.data, NULL, NULL));
 
     assert_refused(baton_fit(it.net, it.sgd, it.raw, NULL, NULL), "baton_dataset_set_scaling");
-    baton_model_info notes = baton_layer_info(it.net);
-    assert_int_equal(notes.input_scaling.count, 2);
-    assert_ok(baton_dataset_set_scaling(it.raw, &notes) || baton_fit(it.net, it.sgd, it.raw, NULL, NULL));
+    baton_model_info info = baton_layer_info(it.net);
+    assert_int_equal(info.input_scaling.count, 2);
+    assert_ok(baton_dataset_set_scaling(it.raw, &info) || baton_fit(it.net, it.sgd, it.raw, NULL, NULL));
     baton_optimizer_free(head);
     baton_layer_free(other);
+}
+
+static const char *progress_of(baton_optimizer *optimizer) {
+    FILE *progress = MADE(fopen("progress", "w"));
+    assert_ok(baton_fit(it.net, optimizer, it.data, &(baton_fit_options){.progress = progress}, NULL));
+    fclose(progress);
+    return text_in("progress");
+}
+
+static void the_progress_tells_of_parameters_that_the_optimizer_leaves_out(void **state) {
+    (void)state;
+    assert_null(strstr(progress_of(it.sgd), "leaves out"));
+    baton_optimizer *head = baton_sgd(baton_layer_find(it.net, "3"), 0.1, NULL);
+    assert_holds(progress_of(head), "leaves out 40 of the 58 trainable parameters", "0.weight");
+    assert_ok(baton_layer_freeze(it.net, true) || baton_layer_freeze(baton_layer_find(it.net, "3"), false));
+    assert_null(strstr(progress_of(head), "leaves out"));
+    baton_optimizer_free(head);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_classifier, free_all)
@@ -272,6 +289,7 @@ int main(void) {
                                        TEST(a_regression_predicts_in_the_targets_units),
                                        TEST(scoring_and_predicting_draw_no_random_numbers),
                                        TEST(mistakes_in_the_call_are_named),
+                                       TEST(the_progress_tells_of_parameters_that_the_optimizer_leaves_out),
                                        TEST(an_optimizer_or_data_that_does_not_suit_the_network_is_refused)};
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }

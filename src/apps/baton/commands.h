@@ -4,7 +4,7 @@
 #define CLI_COMMANDS_H
 
 #include "apps/common/flags.h"
-#include "report/json.h"
+#include "io/json.h"
 
 #include <baton/baton.h>
 
@@ -19,17 +19,22 @@ int run_export(int argc, char **argv);
 
 /* ---- What they share ---- */
 
-/* --threads and --decimal-mark, for a subcommand that runs a model on data. Then call use_data_flags. */
-extern const flag data_flags[];
+/* The flags that say how a table is read; and those with --threads, after which to call use_data_flags. */
+extern const flag table_flags[], data_flags[];
 int use_data_flags(void);
+flag categories_flag(void);
+flag skip_bad_flag(void);
 
-/* The row for --decimal-mark alone, and its value: '.', ',' or 0. */
-flag decimal_mark_flag(void);
-char decimal_mark(void);
+/* What all of these flags say. The lists of columns are lent until the next call. */
+baton_dataset_options reading_options(void);
 
-/* Opens data as the model's training data was. For BATON_SPLIT_TEST it takes all of the data if there is no such split.
- */
-baton_dataset *open_for_model(const baton_layer *net, const char *path, baton_split split, bool unlabeled);
+/* Opens data as the model's training data was, and says on standard error what it has left out or filled in. For
+ * BATON_SPLIT_TEST it takes all of the data if there is no such split. */
+baton_dataset *open_for_model(const baton_layer *net, const char *path, baton_split split,
+                              baton_dataset_options options);
+
+/* Whether two lists hold the same names, in any order. Neither has a name twice. */
+bool have_same_names(baton_names one, baton_names other);
 
 /* A batch of one; of rank 0 if the input is unknown. */
 baton_shape batch_of(baton_shape example);

@@ -4,29 +4,30 @@
 #include "autograd/shape.h"
 #include "base/numbers.h"
 #include "evaluate/evaluate.h"
+#include "nn/layer.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { FIRST_WIDTH = 32, WIDEST = 128, LAST_SIDE = 4, HIDDEN = 128 };
 
 /* Each stage halves the picture, down to about 4 × 4. Returns how many features are left. */
 static int64_t add_convolutions(layer_stack *stack, baton_shape input) {
     int64_t channels = input.dims[0], height = input.dims[1], width = input.dims[2];
-    for (int64_t next = FIRST_WIDTH; next == FIRST_WIDTH || bt_min(height, width) > LAST_SIDE;
-         next = bt_min(2 * next, WIDEST)) {
+    int64_t next = FIRST_WIDTH;
+    do {
         stack_add_conv(stack, channels, next, 3, 1);
         stack_add(stack, baton_nn_relu());
         stack_add(stack, baton_nn_maxpool2d(2, NULL));
         channels = next;
         height /= 2;
         width /= 2;
-    }
+        next = bt_min(2 * next, WIDEST);
+    } while (bt_min(height, width) > LAST_SIDE);
     stack_add(stack, baton_nn_flatten());
     return channels * height * width;
 }
 
-static int64_t output_count(const baton_model_info *data) {
+int64_t output_count(const baton_model_info *data) {
     return data->regression ? bt_max(data->targets.count, 1) : data->classes.count;
 }
 
@@ -63,18 +64,25 @@ int check_network_fits(const baton_layer *net, const baton_model_info *data) {
     return status;
 }
 
-static int note_norm(const char *path, baton_layer *layer, void *context) {
-    (void)path;
-    const char *type = baton_layer_type_name(layer);
-    norm_kind *norm = context;
-    if (!strcmp(type, "GroupNorm")) *norm = NORM_GROUP;
-    if (!strcmp(type, "LayerNorm")) *norm = NORM_LAYER;
-    if (strstr(type, "BatchNorm")) *norm = NORM_BATCH;
+int check_has_targets(const char *path, const baton_model_info *data) {
+    if (data->regression || data->classes.count >= 2) return 0;
+    return baton_fail(BATON_ERROR_ARGUMENT, "%s: expected two classes or more, got %" PRId64, path, data->classes.count);
+}
+
+static int find_last_norm(BT_UNUSED const char *path, baton_layer *layer, void *last) {
+    static const norm_kind kinds[] = {[BT_BATCH_NORM] = NORM_BATCH, [BT_GROUP_NORM] = NORM_GROUP, [BT_LAYER_NORM] = NORM_LAYER};
+    if (layer->kind->is.norm != BT_NO_NORM) *(norm_kind *)last = kinds[layer->kind->is.norm];
     return 0;
 }
 
 norm_kind norm_of(const baton_layer *net) {
     norm_kind norm = NORM_NONE;
-    baton_each_layer(net, note_norm, &norm);
+    baton_each_layer(net, find_last_norm, &norm);
     return norm;
 }
+
+static int is_batch_norm(BT_UNUSED const char *path, baton_layer *layer, BT_UNUSED void *context) {
+    return layer->kind->is.norm == BT_BATCH_NORM;
+}
+
+bool has_batch_norm(const baton_layer *net) { return baton_each_layer(net, is_batch_norm, NULL) != 0; }

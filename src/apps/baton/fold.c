@@ -1,10 +1,11 @@
 /* baton fold MODEL --out FILE */
 #include "apps/baton/commands.h"
 
+#include "apps/common/replace.h"
+#include "nn/layer.h"
 #include "report/escape.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 typedef struct {
     int64_t batchnorms;
@@ -13,7 +14,7 @@ typedef struct {
 
 static int count_layer(const char *path, baton_layer *layer, void *context) {
     census *c = context;
-    c->batchnorms += !strncmp(baton_layer_type_name(layer), "BatchNorm", strlen("BatchNorm"));
+    c->batchnorms += layer->kind->is.norm == BT_BATCH_NORM;
     if (!baton_why_not_folded(layer)) return 0;
     bt_text_add(&c->reasons, "Layer ");
     bt_add_plain(&c->reasons, *path ? path : "-");
@@ -33,11 +34,13 @@ int run_fold(int argc, char **argv) {
     const char *model = NULL, *out = NULL;
     const flag flags[] = {{"MODEL", "a model file or a checkpoint", .text = &model},
                           {"--out FILE", "where the folded model goes", .text = &out, .required = true},
+force_flag(),
                           {0}};
     parse_flags(&(program){"baton fold", "Merges each batch norm into the Linear or convolution before it.", flags},
                 argc, argv);
 
-    baton_layer *net = baton_load(model), *folded = baton_fold(net);
+    baton_layer *net = check_replaceable_by_model(out, model) ? NULL : baton_load(model);
+    baton_layer *folded = baton_fold(net);
     int status = baton_save(folded, out) || print_outcome(net, folded);
     baton_layer_free(folded);
     baton_layer_free(net);

@@ -25,6 +25,14 @@ static void print_help(FILE *stream) {
     fputs("\n`baton COMMAND --help` lists a command's flags, and `baton --version` prints the version.\n", stream);
 }
 
+static void refuse_command(const char *name) {
+    char known[256] = "";
+    size_t used = 0;
+    for (int i = 0; i < BT_COUNT(commands); i++)
+        used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", commands[i].name);
+    usage_error("unknown command \"%s\"; the known ones are %s", name, known);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
         print_help(stderr);
@@ -38,10 +46,7 @@ int main(int argc, char **argv) {
     } else if (!strcmp(argv[1], "--version")) {
         printf("baton %s\n", baton_version());
     } else {
-        fprintf(stderr, "baton: unknown command \"%s\"; the known ones are", argv[1]);
-        for (int i = 0; i < BT_COUNT(commands); i++) fprintf(stderr, "%s %s", i ? "," : "", commands[i].name);
-        fputs("\nSee `baton --help`.\n", stderr);
-        return EXIT_USAGE;
+        refuse_command(argv[1]);
     }
     return exit_code(0);
 }

@@ -1,95 +1,65 @@
 /* baton predict MODEL FILE... */
 #include "apps/baton/commands.h"
 
+#include "apps/baton/answers.h"
 #include "base/memory.h"
-#include "evaluate/evaluate.h"
-#include "report/table.h"
+#include "data/dataset.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Predictions gather in the table or, for --json, in the list. */
+/* A bad file, picture or row costs the others nothing: it gets its message, and makes the exit code 1. */
 typedef struct {
-    baton_model_info notes;
-    bt_table table;
-    json_t *list;
-} results;
+    const char *path;
+    baton_dataset *data; /* NULL until it is opened, and if it cannot be */
+    answer_sheet *sheet;
+    int code;
+} input_file;
 
-/* `row` counts a file's examples from 1. */
-typedef struct {
-    const char *file;
-    int64_t row;
-    const float *outputs;
-    int64_t count;
-} answer;
-
-static const char *class_name(const baton_model_info *notes, int32_t label, char *number, size_t size) {
-    snprintf(number, size, "%" PRId32, label);
-    return label < notes->classes.count ? notes->classes.names[label] : number;
+static void open_input(input_file *input, const baton_layer *net) {
+    baton_dataset_options options = reading_options();
+    options.unlabeled = true;
+    options.skip_bad = true;
+    input->data = open_for_model(net, input->path, BATON_SPLIT_ALL, options);
+    if (!input->data) input->code = exit_code(1);
 }
 
-static int add_to_table(results *all, answer one) {
-    bt_table_cell(&all->table, "%s", one.file);
-    bt_table_cell(&all->table, "%" PRId64, one.row);
-    if (all->notes.regression) {
-        bt_text values = {0};
-        for (int64_t i = 0; i < one.count; i++) bt_text_printf(&values, "%s%.7g", i ? " " : "", one.outputs[i]);
-        int status = values.status;
-        if (!status) bt_table_cell(&all->table, "%s", values.bytes);
-        bt_text_free(&values);
-        return status;
-    }
-    char number[16];
-    int32_t label = bt_largest(one.outputs, one.count);
-    bt_table_cell(&all->table, "%s", class_name(&all->notes, label, number, sizeof number));
-    bt_table_number(&all->table, "%.4f", one.outputs[label]);
+static int take_answer(const bt_answer *answer, void *context) {
+    input_file *input = context;
+    baton_example example = baton_dataset_example(input->data, answer->index);
+    example.row = example.file ? 1 : answer->index + 1;
+    if (!example.file) example.file = input->path;
+    if (answer->finite) return write_answer(input->sheet, &example, answer);
+    input->code = exit_code(baton_fail(BATON_ERROR_NUMERIC, "%s: row %" PRId64 ": the prediction is not finite",
+                                       example.file, example.row));
     return 0;
 }
 
-static int add_to_list(results *all, answer one) {
-    json_t *outputs = json_array(), *object;
-    int failed = 0;
-    for (int64_t i = 0; i < one.count; i++) failed |= json_array_append_new(outputs, json_real(one.outputs[i]));
-    object = json_pack("{s:o, s:I}", "file", bt_json_text(one.file), "row", (json_int_t)one.row);
-    if (all->notes.regression) {
-        failed |= json_object_set_new(object, "prediction", json_real(one.outputs[0]));
-    } else {
-        char number[16];
-        int32_t label = bt_largest(one.outputs, one.count);
-        failed |= json_object_set_new(object, "prediction",
-                                      bt_json_text(class_name(&all->notes, label, number, sizeof number)));
-        failed |= json_object_set_new(object, "probability", json_real(one.outputs[label]));
-    }
-    failed |= json_object_set_new(object, "outputs", outputs);
-    failed |= json_array_append_new(all->list, object);
-    return failed ? baton_fail(BATON_ERROR_MEMORY, "out of memory while writing JSON") : 0;
+static void answer_input(input_file *input, const baton_layer *net) {
+    if (input->data && bt_predict_each(net, input->data, take_answer, input))
+        input->code = exit_code(bt_error_prefix("%s", input->path));
+    baton_dataset_free(input->data);
 }
 
-static int predict_file(const baton_layer *net, const char *path, results *all) {
-    baton_dataset *data = open_for_model(net, path, BATON_SPLIT_ALL, true);
-    baton_tensor *predicted = baton_predict(net, data);
-    float *values = predicted ? bt_calloc(baton_tensor_size(predicted), sizeof *values) : NULL;
-    int status = values ? baton_tensor_read(predicted, values) : (int)baton_error_code();
-    if (status && data) bt_error_prefix("%s", path);
-    for (int64_t i = 0; values && !status && i < baton_dataset_count(data); i++) {
-        int64_t width = baton_tensor_shape(predicted).dims[1];
-        const char *picture = baton_dataset_example(data, i).file;
-        answer one = {picture ? picture : path, picture ? 1 : i + 1, values + i * width, width};
-        status = all->list ? add_to_list(all, one) : add_to_table(all, one);
+static int answer_files(const baton_layer *net, word_list paths, answer_form form) {
+    input_file *inputs = bt_calloc(paths.count, sizeof *inputs);
+    if (!inputs) return exit_code(1);
+    answer_sheet sheet = {.form = form, .info = baton_layer_info(net)};
+    /* The header must name an id column if any table has one, so tables are all opened first. */
+    bool takes_tables = sheet.info.columns.count > 0;
+    for (int i = 0; i < paths.count; i++) {
+        inputs[i] = (input_file){.path = paths.items[i], .sheet = &sheet};
+        if (takes_tables) open_input(&inputs[i], net);
     }
-    free(values);
-    baton_tensor_free(predicted);
-    baton_dataset_free(data);
-    return status;
-}
 
-static int print_results(results *all, bool as_csv) {
-    if (all->list) return print_json(json_pack("{s:O}", "predictions", all->list));
-    if (all->table.count == all->table.columns) return 0;
-    if (!as_csv) return bt_table_print(&all->table, stdout);
-    bt_text csv = {0};
-    bt_table_csv(&csv, &all->table);
-    return print_text(&csv);
+    int code = 0;
+    for (int i = 0; i < paths.count; i++) {
+        if (!takes_tables) open_input(&inputs[i], net);
+        answer_input(&inputs[i], net);
+        code |= inputs[i].code;
+    }
+    free(inputs);
+    return code | exit_code(close_answer_sheet(&sheet));
 }
 
 int run_predict(int argc, char **argv) {
@@ -105,18 +75,12 @@ int run_predict(int argc, char **argv) {
         &(program){"baton predict", "Applies a model to each picture, or each row of a table.", flags, data_flags},
         argc, argv);
     if (as_csv && as_json) usage_error("give --csv or --json, not both");
-    baton_layer *net = use_data_flags() ? NULL : baton_load(model);
-    if (!net) return exit_code(1);
+    answer_form form = ALIGNED_ANSWERS;
+    if (as_csv) form = CSV_ANSWERS;
+    if (as_json) form = JSON_ANSWERS;
 
-    results all = {baton_layer_info(net), .list = as_json ? json_array() : NULL};
-    all.table =
-        bt_table_start(all.notes.regression ? 3 : 4, (const char *[]){"file", "row", "prediction", "probability"});
-    int code = 0;
-    for (int i = 0; i < files.count; i++) /* one bad file does not cost the others their answers */
-        code |= exit_code(predict_file(net, files.items[i], &all));
-    code |= exit_code(print_results(&all, as_csv));
-    json_decref(all.list);
-    bt_table_free(&all.table);
+    baton_layer *net = use_data_flags() ? NULL : baton_load(model);
+    int code = net ? answer_files(net, files, form) : exit_code(1);
     baton_layer_free(net);
     return code;
 }

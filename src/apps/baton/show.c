@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_LISTED = 100, LARGEST_TRACED_INPUT = 1 << 20 };
+enum { MOST_LISTED = 100, MOST_CATEGORIES = 10, LARGEST_TRACED_INPUT = 1 << 20 };
 
 static void end_list(bt_text *out, int64_t count) {
     if (count > MOST_LISTED) bt_text_printf(out, " and %" PRId64 " more", count - MOST_LISTED);
@@ -28,17 +28,39 @@ static void add_scaling(bt_text *out, const char *what, baton_scaling scaling) {
     end_list(out, scaling.count);
 }
 
-static int print_notes(const baton_model_info *notes) {
+/* Such as "town (Oslo, Bergen, other)" and "age (gaps are 41.5, and marked)". */
+static void add_encoding(bt_text *out, const baton_encoding *encoding) {
+    baton_names categories = encoding->categories;
+    for (int64_t i = 0; i < bt_min(categories.count, MOST_CATEGORIES); i++) {
+        bt_text_add(out, i ? ", " : " (");
+        bt_add_plain(out, categories.names[i]);
+    }
+    if (categories.count > MOST_CATEGORIES)
+        bt_text_printf(out, " and %" PRId64 " more", categories.count - MOST_CATEGORIES);
+    if (categories.count) bt_text_add(out, encoding->marks_gaps ? ", any other, or a gap)" : ", or any other)");
+    else if (encoding->marks_gaps) bt_text_printf(out, " (a gap is %.6g, and is marked)", encoding->fill);
+}
+
+static void add_columns(bt_text *out, const baton_model_info *info) {
+    for (int64_t i = 0; i < bt_min(info->columns.count, MOST_LISTED); i++) {
+        bt_text_add(out, i ? ", " : "Columns: ");
+        bt_add_plain(out, info->columns.names[i]);
+        if (info->table.encodings) add_encoding(out, &info->table.encodings[i]);
+    }
+    end_list(out, info->columns.count);
+}
+
+static int print_info(const baton_model_info *info) {
     bt_text out = {0};
-    for (int axis = 0; axis < notes->input.rank; axis++)
-        bt_text_printf(&out, "%s%" PRId64, axis ? " × " : "\nInput: ", notes->input.dims[axis]);
-    if (notes->input.rank) bt_text_add(&out, notes->pixels ? ", as pixels divided by 255\n" : "\n");
-    add_names(&out, "Columns: ", notes->columns);
-    add_scaling(&out, "Input scaling (mean ± deviation): ", notes->input_scaling);
-    add_names(&out, "Classes: ", notes->classes);
-    add_names(&out, "Predicts: ", notes->targets);
-    add_scaling(&out, "Target scaling (mean ± deviation): ", notes->target_scaling);
-    if (notes->batch_size) bt_text_printf(&out, "Trained in batches of %" PRId64 "\n", notes->batch_size);
+    for (int axis = 0; axis < info->input.rank; axis++)
+        bt_text_printf(&out, "%s%" PRId64, axis ? " × " : "\nInput: ", info->input.dims[axis]);
+    if (info->input.rank) bt_text_add(&out, info->pixels ? ", as pixels divided by 255\n" : "\n");
+    add_columns(&out, info);
+    add_scaling(&out, "Input scaling (mean ± deviation): ", info->input_scaling);
+    add_names(&out, "Classes: ", info->classes);
+    add_names(&out, "Predicts: ", info->targets);
+    add_scaling(&out, "Target scaling (mean ± deviation): ", info->target_scaling);
+    if (info->batch_size) bt_text_printf(&out, "Trained in batches of %" PRId64 "\n", info->batch_size);
     return print_text(&out);
 }
 
@@ -49,11 +71,11 @@ int run_show(int argc, char **argv) {
 
     baton_layer *net = baton_load(model);
     if (!net) return exit_code(1);
-    baton_model_info notes = baton_layer_info(net);
+    baton_model_info info = baton_layer_info(net);
     /* Finding the shapes takes a pass through the network, on an input whose size is only the file's claim. */
-    bool traced = value_count(notes.input) <= LARGEST_TRACED_INPUT;
-    int status = baton_summary(net, traced ? batch_of(notes.input) : (baton_shape){0}, stdout);
-    if (!status) status = print_notes(&notes);
+    bool traced = value_count(info.input) <= LARGEST_TRACED_INPUT;
+    int status = baton_summary(net, traced ? batch_of(info.input) : (baton_shape){0}, stdout);
+    if (!status) status = print_info(&info);
     baton_layer_free(net);
     return exit_code(status);
 }

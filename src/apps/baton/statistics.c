@@ -2,8 +2,12 @@
  * second gives what the first foretells. */
 #include "apps/baton/commands.h"
 
+#include "apps/baton/default_network.h"
+#include "apps/common/out_folder.h"
+#include "apps/common/replace.h"
 #include "base/numbers.h"
 #include "report/diagnosis.h"
+#include "report/escape.h"
 #include "report/scale.h"
 
 #include <math.h>
@@ -23,7 +27,9 @@ static baton_dataset *open_data(const baton_layer *net, bool unlabeled) {
     bool has_test = baton_dataset_has_split(path, BATON_SPLIT_TEST);
     if (split == BATON_SPLIT_TEST && !has_test) return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "%s has no test split", path);
     if (split < 0) split = has_test ? BATON_SPLIT_TEST : BATON_SPLIT_ALL;
-    return open_for_model(net, path, (baton_split)split, unlabeled);
+    baton_dataset_options options = reading_options();
+    options.unlabeled = unlabeled;
+    return open_for_model(net, path, (baton_split)split, options);
 }
 
 /* Such as "10,000 examples of the test split". */
@@ -35,14 +41,9 @@ static void add_examples(bt_text *text, int64_t count) {
 
 /* ---- recalibrate ---- */
 
-static int is_batchnorm(const char *layer_path, baton_layer *layer, void *context) {
-    (void)layer_path, (void)context;
-    return !strncmp(baton_layer_type_name(layer), "BatchNorm", strlen("BatchNorm"));
-}
-
 static baton_layer *load_with_batchnorm(void) {
     baton_layer *net = baton_load(model);
-    if (!net || baton_each_layer(net, is_batchnorm, NULL)) return net;
+    if (!net || has_batch_norm(net)) return net;
     baton_layer_free(net);
     return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "%s has no batch norm, so it has no statistics to recalibrate", model);
 }
@@ -51,7 +52,9 @@ static int print_recalibrated(const baton_dataset *data, const baton_recalibrate
     bt_text text = {0};
     bt_text_add(&text, "Recalibrated on ");
     add_examples(&text, bt_min(baton_dataset_count(data), options->examples ? options->examples : INT64_MAX));
-    bt_text_printf(&text, "%s.\nModel: %s\n", options->batch_average ? ", less any short last batch" : "", out);
+    bt_text_printf(&text, "%s.\nModel: ", options->batch_average ? ", less any short last batch" : "");
+    bt_add_plain(&text, out);
+    bt_text_add(&text, "\n");
     return print_text(&text);
 }
 
@@ -70,6 +73,8 @@ int run_recalibrate(int argc, char **argv) {
         {"--batch-average", "average over batches of the training size, as Ioffe and Szegedy do",
          .on = &options.batch_average},
         {"--seed N", "decides the shuffle", .integer = &seed},
+        force_flag(),
+        skip_bad_flag(),
         {0}};
     parse_flags(&(program){"baton recalibrate",
                            "Computes each batch norm's mean and variance anew, and changes no weight.", flags,
@@ -78,7 +83,7 @@ int run_recalibrate(int argc, char **argv) {
     if (options.prior < 0) usage_error("--prior: expected 0 or more, got %g", options.prior);
     options.seed = (uint64_t)seed;
 
-    baton_layer *net = use_data_flags() ? NULL : load_with_batchnorm();
+    baton_layer *net = use_data_flags() || check_replaceable_by_model(out, model) ? NULL : load_with_batchnorm();
     baton_dataset *data = open_data(net, true);
     int status =
         baton_recalibrate(net, data, &options) || baton_save(net, out) || print_recalibrated(data, &options, out);
@@ -95,7 +100,8 @@ static baton_dataset *open_with_any_labels(const baton_layer *net) {
     if (data || !net) return data;
     char reason[BT_MESSAGE_SIZE];
     snprintf(reason, sizeof reason, "%s", baton_error());
-    if ((data = open_data(net, true))) fprintf(stderr, "Going on without labels: %s\n", reason);
+    data = open_data(net, true);
+    if (data) bt_print_line(stderr, "Going on without labels: %s", reason);
     return data;
 }
 
@@ -127,8 +133,10 @@ static int print_diagnosis(const baton_diagnosis *diagnosis, const char *out) {
     bt_text text = summary_of(diagnosis);
     bt_text_add(&text, "\n");
     bt_add_findings(&text, diagnosis);
-    if (out) bt_text_printf(&text, "\nReport: %s%sreport.html\n", out, out[strlen(out) - 1] == '/' ? "" : "/");
-    return print_text(&text);
+    if (out) bt_text_add(&text, "\n");
+    int status = print_text(&text);
+    if (status || !out) return status;
+    return bt_print_line(stdout, "Report: %s%sreport.html", out, out[strlen(out) - 1] == '/' ? "" : "/");
 }
 
 int run_diagnose(int argc, char **argv) {
@@ -142,8 +150,10 @@ int run_diagnose(int argc, char **argv) {
         {"--out DIR", "write a report that plots stored against measured statistics", .text = &out},
         split_flag,
         {"--limit N", "use at most this many examples (default 10000)", .integer = &options.examples, .positive = true},
-        {"--batch-size N", "the batch size in training, if the model does not note it", .integer = &options.batch_size,
+        {"--batch-size N", "the batch size in training, if the model does not hold it", .integer = &options.batch_size,
          .positive = true},
+        force_flag(),
+        skip_bad_flag(),
         {0}};
     parse_flags(&(program){"baton diagnose", "Measures each layer on the data, and tells what is wrong and what to do.",
                            flags, data_flags},
@@ -151,8 +161,8 @@ int run_diagnose(int argc, char **argv) {
 
     baton_layer *net = use_data_flags() ? NULL : baton_load(model);
     baton_dataset *data = open_with_any_labels(net);
-    baton_diagnosis diagnosis;
-    int status = baton_diagnose(net, data, &options, &diagnosis) || (out && save_report(&diagnosis, out)) ||
+    baton_diagnosis diagnosis = {0};
+    int status = !data || (out && claim_folder_for_page(out)) || baton_diagnose(net, data, &options, &diagnosis) || (out && save_report(&diagnosis, out)) ||
                  (as_json ? print_json(bt_diagnosis_json(&diagnosis)) : print_diagnosis(&diagnosis, out));
     baton_diagnosis_free(&diagnosis);
     baton_dataset_free(data);

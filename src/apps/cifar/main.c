@@ -13,14 +13,14 @@ static pair_options reading = {.standardize = true, .need_classes = true};
 static int model = VGG;
 static const char *folder;
 static int64_t epochs = 3, batch_size = 128;
-static double lr = 0.1; /* also the best for vgg without normalization; docs/examples.md has the search */
+static double lr = 0.1; /* also the best for vgg without normalization */
 
 static const flag flags[] = {
     {"--data PATH", "the data (default: data/cifar10, or else data/cifar100)", .text = &folder},
     {"--norm A,B", "a run for each of", .choices = &compared.norms, .names = norm_names},
-    {"--model NAME", "the network", .choice = &model, .names = model_names},
+    {"--model NAME", "the network", .choice = &model, .names = model_names, .kept = true},
     {"--epochs N", "how long to train", .integer = &epochs, .positive = true, .most = 1e6},
-    {"--limit N", "train on only this many pictures", .integer = &reading.limit, .positive = true},
+    {"--limit N", "train on only this many pictures", .integer = &reading.limit, .positive = true, .kept = true},
     {"--lr RATE", "the peak learning rate", .number = &lr, .positive = true},
     {"--batch-size N", "pictures a step", .integer = &batch_size, .positive = true},
     {"--resume", "go on from the checkpoints in the folder for the results", .on = &compared.resume},
@@ -67,12 +67,13 @@ static int report(void) {
         bt_page_text(&page, "Those of the most accurate run, with %s.", compared.runs[best].name);
         add_mistakes(&page, compared.nets[best], compared.data.test);
     }
-    return finish_comparison_report(&compared, &page);
+    return end_comparison_report(&compared, &page);
 }
 
 int main(int argc, char **argv) {
     start_training_program("baton-cifar", "Trains one network on CIFAR-10 or CIFAR-100 once for each normalization.",
                            flags, "runs/cifar", argc, argv);
+    if (resume_comparison(&compared)) return exit_code(1);
     int status = open_pair(&compared.data, find_data(), &reading);
     for (int i = 0; !status && i < compared.norms.count; i++) status = train(i);
     if (!status) status = report();

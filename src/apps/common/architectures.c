@@ -24,8 +24,8 @@ baton_layer *paper_network(norm_kind norm, baton_shape input, int64_t classes) {
 baton_layer *small_cnn(norm_kind norm, baton_shape input, int64_t classes) {
     if (!is_picture(input, 4)) return NULL;
     layer_stack stack = {norm};
-    for (int64_t inputs = input.dims[0], width = 32; width <= 64; inputs = width, width *= 2) {
-        stack_add_conv(&stack, inputs, width, 3, 1);
+    for (int64_t width = 32; width <= 64; width *= 2) {
+        stack_add_conv(&stack, width == 32 ? input.dims[0] : width / 2, width, 3, 1);
         stack_add(&stack, baton_nn_relu());
         stack_add(&stack, baton_nn_maxpool2d(2, NULL));
     }
@@ -39,8 +39,8 @@ baton_layer *small_cnn(norm_kind norm, baton_shape input, int64_t classes) {
 baton_layer *vgg(norm_kind norm, baton_shape input, int64_t classes) {
     if (!is_picture(input, 8)) return NULL;
     layer_stack stack = {norm};
-    for (int64_t inputs = input.dims[0], width = 32; width <= 128; inputs = width, width *= 2) {
-        stack_add_conv(&stack, inputs, width, 3, 1);
+    for (int64_t width = 32; width <= 128; width *= 2) {
+        stack_add_conv(&stack, width == 32 ? input.dims[0] : width / 2, width, 3, 1);
         stack_add(&stack, baton_nn_relu());
         stack_add_conv(&stack, width, width, 3, 1);
         stack_add(&stack, baton_nn_relu());
@@ -68,7 +68,7 @@ baton_layer *resnet20(norm_kind norm, baton_shape input, int64_t classes) {
     stack_add_conv(&stack, input.dims[0], 16, 3, 1);
     stack_add(&stack, baton_nn_relu());
     for (int64_t block = 0, inputs = 16; block < 9; block++) {
-        int64_t width = INT64_C(16) << block / 3;
+        int64_t width = INT64_C(16) << (block / 3);
         stack_add(&stack, residual_block(norm, inputs, width));
         stack_add(&stack, baton_nn_relu());
         inputs = width;

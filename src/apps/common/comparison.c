@@ -1,9 +1,10 @@
 #include "apps/common/training.h"
 
+#include "apps/common/kept_flags.h"
+#include "report/escape.h"
 #include "report/scale.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 static const char *file_of(char *path, int norm, const char *ending) {
     char name[64];
@@ -13,20 +14,18 @@ static const char *file_of(char *path, int norm, const char *ending) {
 
 static const char *checkpoint_of(char *path, int norm) { return file_of(path, norm, "-checkpoint.safetensors"); }
 
-/* A fresh start drops the checkpoints of the runs to come, or resuming it would mix it with an earlier comparison. */
-static int prepare_checkpoints(const comparison *self) {
+int resume_comparison(const comparison *self) {
+    if (!self->resume) return 0;
     char path[PATH_MAX];
-    bool any = false;
-    for (int i = 0; i < self->norms.count; i++) {
-        checkpoint_of(path, self->norms.items[i]);
-        if (!self->resume && i) unlink(path);
-        any |= path_exists(path);
-    }
-    return !self->resume || any ? 0 : baton_fail(BATON_ERROR_IO, "%s has no checkpoint to resume from", common.out);
+    for (int i = 0; i < self->norms.count; i++)
+        if (path_exists(checkpoint_of(path, self->norms.items[i]))) return resume_kept_flags(path);
+    return baton_fail(BATON_ERROR_IO, "%s has no checkpoint to resume from", common.out);
 }
 
 int train_compared(comparison *self, int index, baton_optimizer *optimizer, baton_fit_options options) {
-    int norm = self->norms.items[index], status = index || !optimizer ? 0 : prepare_checkpoints(self);
+    if (!optimizer) return (int)baton_error_code();
+    int norm = self->norms.items[index];
+    int status = index == 0 ? open_out_folder(self->resume) : 0;
     char model[PATH_MAX], checkpoint[PATH_MAX];
     options.test = self->data.test;
     options.model_path = file_of(model, norm, ".safetensors");
@@ -40,10 +39,11 @@ int train_compared(comparison *self, int index, baton_optimizer *optimizer, bato
     return status;
 }
 
-static bt_table table_of(const comparison *self) {
+/* The run without normalization, or −1. */
+static int plain_run(const comparison *self) {
     int plain = self->norms.count - 1;
     while (plain >= 0 && self->norms.items[plain] != NORM_NONE) plain--;
-    return bt_runs_table(self->runs, self->norms.count, plain);
+    return plain;
 }
 
 bt_page start_comparison_report(const comparison *self, const char *title, const char *recipe) {
@@ -54,22 +54,31 @@ bt_page start_comparison_report(const comparison *self, const char *title, const
                  self->runs[0].history.batch_size, bt_with_commas(baton_dataset_count(self->data.test), test),
                  self->data.held_out ? "held out to test on" : "to test on",
                  self->norms.count > 1 ? " Every run starts from the same weights and sees the same batches." : "");
-    bt_table table = table_of(self);
-    bt_page_table(&page, &table);
-    bt_table_free(&table);
+    bt_page_runs(&page, self->runs, self->norms.count, plain_run(self));
     bt_page_curves(&page, self->runs, self->norms.count);
     return page;
 }
 
-int finish_comparison_report(const comparison *self, bt_page *page) {
-    bt_table table = table_of(self);
-    int printed = bt_table_print(&table, stdout);
+static int print_runs(const comparison *self) {
+    bt_table table = bt_runs_table(self->runs, self->norms.count, plain_run(self));
+    int status = bt_table_print(&table, stdout);
     bt_table_free(&table);
-    show_findings(page, self->runs, self->nets, self->norms.count, self->data.test);
-    int saved = bt_save_report(page, self->runs, self->norms.count);
+    bt_text goal = {0};
+    bt_explain_goal(&goal, self->runs, self->norms.count, plain_run(self));
+    if (!status) status = goal.status;
+    if (!status && goal.bytes) printf("\n%s\n", goal.bytes);
+    bt_text_free(&goal);
+    return status;
+}
+
+int end_comparison_report(const comparison *self, bt_page *page) {
+    int printed = print_runs(self);
+    show_findings(page, stdout, self->runs, self->nets, self->norms.count, self->data.test);
+    if (bt_save_report(page, self->runs, self->norms.count)) return (int)baton_error_code();
     char path[PATH_MAX];
-    if (!saved) printf("\nReport: %s\n", in_out_folder(path, "report.html"));
-    return saved ? saved : printed;
+    putchar('\n');
+    bt_print_line(stdout, "Report: %s", in_out_folder(path, "report.html"));
+    return printed;
 }
 
 void free_comparison(comparison *self) {

@@ -2,6 +2,7 @@
 #include "apps/common/training.h"
 
 #include "report/diagnosis.h"
+#include "report/escape.h"
 #include "report/scale.h"
 
 #include <inttypes.h>
@@ -16,28 +17,36 @@ static void add_verdict(bt_text *text, const baton_diagnosis *diagnosis) {
                    bt_with_commas(diagnosis->examples, examples), diagnosis->examples == 1 ? "" : "s");
 }
 
-static void show_one(bt_page *page, const bt_run *run, const baton_layer *net, const baton_dataset *test) {
+static void add_failure(bt_text *text) {
+    bt_text_add(text, "not possible (");
+    bt_add_plain(text, baton_error());
+    bt_text_add(text, ").");
+}
+
+static void show_one(bt_page *page, FILE *stream, const bt_run *run, const baton_layer *net, const baton_dataset *test) {
     baton_diagnosis diagnosis;
     bt_text text = {0};
     bt_text_printf(&text, "Diagnosis with %s: ", run->name);
     if (!baton_diagnose(net, test, &(baton_diagnose_options){.examples = EXAMPLES}, &diagnosis))
         add_verdict(&text, &diagnosis);
-    else bt_text_printf(&text, "not possible (%s).", baton_error());
+    else add_failure(&text);
     if (!text.status) bt_page_text(page, "%s", text.bytes);
     bt_page_findings(page, &diagnosis);
 
     bt_text_add(&text, "\n");
     bt_add_findings(&text, &diagnosis);
-    if (!text.status) printf("\n%s", text.bytes);
+    if (!text.status) fprintf(stream, "\n%s", text.bytes);
     bt_page_check(page, text.status);
     bt_text_free(&text);
     baton_diagnosis_free(&diagnosis);
 }
 
-void show_findings(bt_page *page, const bt_run *runs, baton_layer *const *nets, int count, const baton_dataset *test) {
-    for (int i = 0, shown = 0; i < count; i++) {
+void show_findings(bt_page *page, FILE *stream, const bt_run *runs, baton_layer *const *nets, int count, const baton_dataset *test) {
+    bool has_heading = false;
+    for (int i = 0; i < count; i++) {
         if (runs[i].history.ending == BATON_FIT_DIVERGED) continue;
-        if (!shown++) bt_page_heading(page, "Findings");
-        show_one(page, &runs[i], nets[i], test);
+        if (!has_heading) bt_page_heading(page, "Findings");
+        has_heading = true;
+        show_one(page, stream, &runs[i], nets[i], test);
     }
 }

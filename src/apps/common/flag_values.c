@@ -87,7 +87,9 @@ void set_flag(const flag *row, const char *name, const char *value) {
     else if (row->number) *row->number = read_number(row, name, value);
     else if (row->text) *row->text = value;
     else if (row->choice) *row->choice = read_choice(row, name, value);
+    else if (row->list) bt_text_printf(row->list, "%s%s", row->list->size ? "," : "", value);
     else set_list(row, name, value);
+    if (row->list && row->list->status) exit(exit_code(1));
 }
 
 static int default_count(const flag *row) {

@@ -2,10 +2,12 @@
 #ifndef COMMON_FLAGS_H
 #define COMMON_FLAGS_H
 
+#include "io/text.h"
+
 #include <baton/tensor.h>
 #include <stdio.h>
 
-enum { EXIT_USAGE = 2, MAX_LIST = 256 };
+enum { EXIT_USAGE = 2, MAX_LIST = 256, FLAG_NAME_SIZE = 64 };
 
 typedef struct {
     int items[MAX_LIST]; /* indexes into the flag's names, each at most once */
@@ -36,12 +38,16 @@ typedef struct flag {
     choice_list *choices; /* a,b */
     number_list *numbers; /* 1,2,4 */
     baton_shape *shape;   /* 2x3x4 or 2,3,4 */
+    bt_text *list;        /* a,b as text; a second use of the flag adds to the first */
     word_list *words;     /* all remaining operands */
+
+    const struct flag *rows; /* with the usage "": another table, whose rows stand here */
 
     const char *const *names; /* ends with NULL */
     bool positive;            /* zero and less are refused */
     double most;              /* if not 0, more is refused */
     bool required;            /* operands always are */
+    bool kept;                /* a run must resume with the same value: see kept_flags.h. No number or other list */
 } flag;
 
 typedef struct {
@@ -54,16 +60,25 @@ typedef struct {
 /* Fills in the values from argv[1] on, which it may reorder. Exits after --help, --version or a usage error. */
 void parse_flags(const program *self, int argc, char **argv);
 
-/* fprintf for text that holds users' names or paths: no control character but the newline reaches the terminal. */
-void print_plain(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* The rows of the last parse_flags. */
+typedef struct {
+    flag row;
+    char name[FLAG_NAME_SIZE]; /* "--steps" */
+    bool given;
+} parsed_flag;
+int parsed_flag_count(void);
+const parsed_flag *parsed_flag_at(int index);
 
 /* Prints "PROGRAM: message" and a pointer to --help, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The old form of bt_print_line, until its last caller has moved. */
+#define print_plain(stream, ...) fprintf(stream, __VA_ARGS__)
+
 /* What main returns: 0, or 1 after printing Baton's message. Results that could not be written are a failure too. */
 int exit_code(int status);
 
-/* For flag_values.c and flags.c. */
+/* From flag_values.c: reads a value, or exits with a usage error; and prints a row's default for --help. */
 void set_flag(const flag *row, const char *name, const char *value);
 void print_flag_default(const flag *row);
 

@@ -24,19 +24,29 @@ static int compare_verdicts(const void *left, const void *right) {
     return (a_key < b_key) - (a_key > b_key);
 }
 
+typedef struct {
+    const baton_dataset *test;
+    int64_t classes;
+    verdict *verdicts;
+} judging;
+
+/* A network may have more outputs than classes. */
+static int judge_answer(const bt_answer *answer, void *context) {
+    judging *all = context;
+    int32_t guess = 0;
+    for (int32_t c = 1; c < all->classes; c++)
+        if (answer->outputs[c] > answer->outputs[guess]) guess = c;
+    all->verdicts[answer->index] = (verdict){.example = baton_dataset_example(all->test, answer->index),
+                                             .guess = guess,
+                                             .probability = answer->finite ? (float)answer->outputs[guess] : 0};
+    return 0;
+}
+
 static verdict *judge(const baton_layer *net, const baton_dataset *test, int64_t classes) {
-    baton_tensor *predicted = baton_predict(net, test);
-    if (!predicted) return NULL;
-    int64_t count = baton_dataset_count(test), width = baton_tensor_size(predicted) / count;
-    float *rows = bt_calloc(count * width, sizeof *rows);
-    verdict *verdicts = rows && !baton_tensor_read(predicted, rows) ? bt_calloc(count, sizeof *verdicts) : NULL;
-    for (int64_t i = 0; verdicts && i < count; i++) {
-        int32_t guess = bt_largest(rows + i * width, classes);
-        verdicts[i] = (verdict){baton_dataset_example(test, i), guess, rows[i * width + guess]};
-    }
-    free(rows);
-    baton_tensor_free(predicted);
-    return verdicts;
+    judging all = {.test = test, .classes = classes, .verdicts = bt_calloc(baton_dataset_count(test), sizeof(verdict))};
+    if (!all.verdicts || !bt_predict_each(net, test, judge_answer, &all)) return all.verdicts;
+    free(all.verdicts);
+    return NULL;
 }
 
 static void add_confusion(bt_page *page, const verdict *verdicts, int64_t count, baton_names classes) {
@@ -53,45 +63,54 @@ static void add_confusion(bt_page *page, const verdict *verdicts, int64_t count,
 static void add_pictures(bt_page *page, const verdict *sorted, int64_t count, const baton_model_info *info) {
     bt_thumbnail pictures[MOST_PICTURES];
     int shown = 0;
-    for (const verdict *v = sorted; shown < MOST_PICTURES && shown < count && v->guess != v->example.label; v++)
-        pictures[shown++] =
-            (bt_thumbnail){v->example.pixels, info->classes.names[v->example.label], info->classes.names[v->guess]};
+    for (; shown < MOST_PICTURES && shown < count; shown++) {
+        const verdict *v = &sorted[shown];
+        if (v->guess == v->example.label) break;
+        pictures[shown] = (bt_thumbnail){.pixels = v->example.pixels,
+                                         .above = info->classes.names[v->example.label],
+                                         .below = info->classes.names[v->guess]};
+    }
     if (!shown) return;
     bt_text svg = {0};
     bt_picture_grid_svg(&svg, "The most confident mistakes", pictures, shown, info->input);
     bt_page_picture(page, "mistakes", &svg, "The true class, and below it in orange the predicted one.");
 }
 
+static int keep_value(const bt_answer *answer, void *values) {
+    ((double *)values)[answer->index] = answer->best.value;
+    return 0;
+}
+
 /* Both in the target's own units. Returns how many, or 0 after a failure. */
-static int64_t read_numbers(const baton_layer *net, const baton_dataset *test, float *truths, float *guesses) {
+static int64_t read_numbers(const baton_layer *net, const baton_dataset *test, double *truths, double *guesses) {
+    baton_model_info info = baton_layer_info(net);
     baton_dataset *some = baton_dataset_sample(test, MOST_POINTS, 0);
-    baton_tensor *predicted = baton_predict(net, some);
-    bool unscaled = predicted && !baton_dataset_set_scaling(some, &(baton_model_info){0});
-    baton_loader *loader = unscaled ? baton_loader_new(some, MOST_POINTS, NULL) : NULL;
+    bool predicted = some && !baton_dataset_set_scaling(some, &info) && !bt_predict_each(net, some, keep_value, guesses);
+    baton_loader *loader = predicted ? baton_loader_new(some, MOST_POINTS, NULL) : NULL;
     baton_batch batch;
-    bool read = baton_loader_next(loader, &batch) && !baton_tensor_read(batch.y, truths) &&
-                !baton_tensor_read(predicted, guesses);
+    float scaled[MOST_POINTS];
+    int64_t count = baton_loader_next(loader, &batch) && !baton_tensor_read(batch.y, scaled) ? batch.size : 0;
+    baton_scaling scaling = info.target_scaling;
+    for (int64_t i = 0; i < count; i++)
+        truths[i] = scaling.count ? scaled[i] * scaling.deviation[0] + scaling.mean[0] : scaled[i];
     baton_loader_free(loader);
-    baton_tensor_free(predicted);
     baton_dataset_free(some);
-    return read ? batch.size : 0;
+    return count;
 }
 
 static void add_scatter(bt_page *page, const baton_layer *net, const baton_dataset *test, const char *target) {
-    float truths[MOST_POINTS], guesses[MOST_POINTS];
     double x[MOST_POINTS], y[MOST_POINTS], ends[] = {INFINITY, -INFINITY};
-    int64_t count = read_numbers(net, test, truths, guesses);
+    int64_t count = read_numbers(net, test, x, y);
     for (int64_t i = 0; i < count; i++) {
-        x[i] = truths[i], y[i] = guesses[i];
         if (x[i] < ends[0]) ends[0] = x[i]; /* with fmin and fmax, this loop crashes GCC 12 for aarch64 */
         if (x[i] > ends[1]) ends[1] = x[i];
     }
     char across[80], up[80];
     snprintf(across, sizeof across, "True %.40s", target);
     snprintf(up, sizeof up, "Predicted %.40s", target);
-    bt_series series[] = {{"test examples", x, y, count, .mark = BT_POINTS},
-                          {"no error", ends, ends, 2, .colour = BT_GREY, .dashed = true}};
-    bt_plot plot = {"Predictions against the truth", {across}, {up}, series, 2};
+    bt_series series[] = {{.name = "test examples", .x = x, .y = y, .count = count, .mark = BT_POINTS},
+                          {.name = "no error", .x = ends, .y = ends, .count = 2, .colour = BT_GREY, .dashed = true}};
+    bt_plot plot = {.title = "Predictions against the truth", .x = {across}, .y = {up}, .series = series, .count = 2};
     if (count) bt_page_plot(page, "predictions", &plot, "On up to 1,000 examples that training has not seen.");
     else bt_page_check(page, (int)baton_error_code());
 }

@@ -11,7 +11,8 @@ int64_t value_count(baton_shape shape) {
 
 void stack_add(layer_stack *stack, baton_layer *layer) {
     if (stack->count < MAX_STACK - 1) {
-        stack->layers[stack->count++] = layer;
+        stack->layers[stack->count] = layer;
+        stack->count++;
         return;
     }
     baton_layer_free(layer);

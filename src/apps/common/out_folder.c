@@ -1,8 +1,8 @@
 #include "apps/common/out_folder.h"
 
-#include "apps/common/flags.h"
 #include "apps/common/replace.h"
 #include "io/file.h"
+#include "report/escape.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -117,7 +117,7 @@ int move_earlier_run(const char *folder, const char *const *more_names) {
         free(entries[i]);
     }
     free((void *)entries);
-    if (*earlier) print_plain(stderr, "Moved the earlier run's files to %s.\n", earlier);
+    if (*earlier) bt_print_line(stderr, "Moved the earlier run's files to %s", earlier);
     return status;
 }
 
@@ -129,6 +129,6 @@ int claim_folder_for_page(const char *folder) {
     bool of_training = !access(summary, F_OK) && file_opens_with(page, page_mark);
     if (!of_training) return 0;
     if (move_file(folder, "report.html", earlier)) return (int)baton_error_code();
-    print_plain(stderr, "Moved the earlier report to %s.\n", earlier);
+    bt_print_line(stderr, "Moved the earlier report to %s", earlier);
     return 0;
 }

@@ -1,9 +1,11 @@
 #include "apps/common/training.h"
 
-#include "report/scale.h"
+#include "apps/common/kept_flags.h"
+#include "apps/common/out_folder.h"
+#include "report/escape.h"
+#include "train/fit.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +13,6 @@ enum { LONGEST_FILE_NAME = 64 };
 
 common_flags common = {.seed = 1};
 static char command[BT_MESSAGE_SIZE / 2]; /* that resumes this run, as a shell would take it */
-static volatile sig_atomic_t interrupted;
 
 static void add_quoted(bt_text *line, const char *word) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@";
@@ -45,7 +46,7 @@ void start_training_program(const char *name, const char *summary, const flag *f
     common.out = out;
     const flag shared[] = {
         {"--out DIR", "the folder for the results", .text = &common.out, .required = !out},
-        {"--seed N", "decides the first weights and the order of batches", .integer = &common.seed},
+        {"--seed N", "decides the first weights and the order of batches", .integer = &common.seed, .kept = true},
         {"--threads N", "how many to compute on (default: one for each CPU)", .integer = &common.threads, .most = 256},
         {0}};
     remember_command(name, argc, argv);
@@ -63,32 +64,40 @@ const char *in_out_folder(char *path, const char *name) {
 
 bt_run run_with_norm(norm_kind norm) {
     static const bt_colour colours[NORM_COUNT] = {BT_RED, BT_BLUE, BT_GREEN, BT_PURPLE};
-    return (bt_run){norm_titles[norm], norm_names[norm], colours[norm], .history.best = -1};
+    return (bt_run){.name = norm_titles[norm], .norm = norm_names[norm], .colour = colours[norm], .history.best = -1};
 }
 
-static void note_interrupt(int number) { interrupted = number; }
+int open_out_folder(bool resume) {
+    if (claim_folder(common.out)) return (int)baton_error_code();
+    return resume ? 0 : move_earlier_run(common.out, NULL);
+}
 
-/* Each handler serves once, so a second Ctrl-C ends the program at once. */
-static void catch_interrupts(bool on) {
-    struct sigaction action = {.sa_handler = on ? note_interrupt : SIG_DFL, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+static int fit_with_checkpoints(bt_run *run, baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
+                                baton_fit_options options) {
+    char *flags = kept_flags_are_known() ? kept_flags_json() : NULL;
+    if (kept_flags_are_known() && !flags) return (int)baton_error_code();
+    bt_program_settings settings = {.flags = flags, .needs_format_2 = common.needs_format_2};
+    options.interrupt = &interrupted;
+    catch_hangups();
+    catch_interrupts();
+    int status = bt_fit_for_program(net, optimizer, data, &options, settings, &run->history);
+    release_interrupts();
+    free(flags);
+    return status;
 }
 
 int train_run(bt_run *run, baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
               baton_fit_options options) {
     options.progress = stderr;
     if (!options.label) options.label = run->name;
-    options.interrupt = &interrupted;
-    if (options.checkpoint_path) catch_interrupts(true);
-    int status = baton_fit(net, optimizer, data, &options, &run->history);
-    if (options.checkpoint_path) catch_interrupts(false);
-
+    int status = options.checkpoint_path ? fit_with_checkpoints(run, net, optimizer, data, options)
+                                         : baton_fit(net, optimizer, data, &options, &run->history);
     if (run->history.ending == BATON_FIT_DIVERGED) {
-        if (!options.team || !baton_team_rank(options.team)) fprintf(stderr, "%s: %s\n", options.label, baton_error());
-        status = 0;
+        bool speaks = !options.team || !baton_team_rank(options.team);
+        if (speaks) bt_print_line(stderr, "%s: %s", options.label, baton_error());
+        return 0;
     }
-    if (status || !(interrupted || run->history.ending == BATON_FIT_INTERRUPTED)) return status;
+    if (status || run->history.ending != BATON_FIT_INTERRUPTED) return status;
     return baton_fail(BATON_ERROR_STATE,
                       "interrupted after %" PRId64 " steps, which are saved in %s. To go on, run%s\n  %s",
                       run->history.steps, options.checkpoint_path, options.team ? " under mpirun" : "", command);
@@ -99,18 +108,4 @@ int64_t round_interval(int64_t steps, int64_t records) {
     for (int turn = 0; (steps - 1) / interval >= records && interval < INT64_MAX / 5; turn++)
         interval = turn % 3 == 1 ? interval / 2 * 5 : interval * 2;
     return interval;
-}
-
-double root_mean_square_error(const baton_layer *net, baton_score score) {
-    baton_scaling scaling = baton_layer_info(net).target_scaling;
-    return scaling.count > 1 ? NAN : sqrt(score.loss) * (scaling.count ? scaling.deviation[0] : 1);
-}
-
-void print_score_line(const baton_layer *net, baton_score score) {
-    double error = root_mean_square_error(net, score);
-    if (!isnan(score.accuracy)) printf("accuracy %.2f%%, ", 100 * score.accuracy);
-    else if (!isnan(error)) printf("root mean square error %.6g, ", error);
-    char count[BT_LABEL_SIZE];
-    printf("loss %.4g, on %s example%s\n", score.loss, bt_with_commas(score.examples, count),
-           score.examples == 1 ? "" : "s");
 }

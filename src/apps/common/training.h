@@ -4,6 +4,7 @@
 
 #include "apps/common/datasets.h"
 #include "apps/common/flags.h"
+#include "apps/common/interrupts.h"
 #include "apps/common/networks.h"
 #include "report/runs.h"
 
@@ -14,6 +15,7 @@
 typedef struct {
     int64_t seed, threads;
     const char *out;
+    bool needs_format_2; /* the program sets this if release 0.1 would resume its checkpoints in another way */
 } common_flags;
 extern common_flags common;
 
@@ -24,26 +26,23 @@ void start_training_program(const char *name, const char *summary, const flag *f
 /* Writes "OUT/name" into PATH_MAX bytes. */
 const char *in_out_folder(char *path, const char *name);
 
+/* Claims OUT and, unless this run resumes, moves an earlier one aside: see out_folder.h. */
+int open_out_folder(bool resume);
+
 /* An empty run with the norm's name and colour. */
 bt_run run_with_norm(norm_kind norm);
 
 /* baton_fit into the run's history, with progress on standard error. Divergence is a result, so it prints why and
- * returns 0. If the options name a checkpoint, Ctrl-C saves it, and the call fails with the command that resumes. */
+ * returns 0. If the options name a checkpoint, the signals of interrupts.h save it, and the call then fails with the command that resumes. */
 int train_run(bt_run *run, baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
               baton_fit_options options);
 
 /* The first of 1, 2, 5, 10, 20, … that cuts the steps into at most `records` parts. */
 int64_t round_interval(int64_t steps, int64_t records);
 
-/* A regression's error in its target's units; NaN if it has several scales. */
-double root_mean_square_error(const baton_layer *net, baton_score score);
-
-/* Prints such as "accuracy 97.20%, loss 0.0913, on 10,000 examples". */
-void print_score_line(const baton_layer *net, baton_score score);
-
-/* Diagnoses each run that did not diverge, and adds the findings to the page and to standard output. A diagnosis that
+/* Diagnoses each run that did not diverge, and adds the findings to the page and to the stream. A diagnosis that
  * fails is told of too, and costs no report. */
-void show_findings(bt_page *page, const bt_run *runs, baton_layer *const *nets, int count, const baton_dataset *test);
+void show_findings(bt_page *page, FILE *stream, const bt_run *runs, baton_layer *const *nets, int count, const baton_dataset *test);
 
 /* ---- One network, trained once with each of several norms ---- */
 
@@ -55,15 +54,18 @@ typedef struct {
     bt_run runs[NORM_COUNT];
 } comparison;
 
+/* Call it after start_training_program. With --resume, it gives the kept flags the values that the runs began with. */
+int resume_comparison(const comparison *self);
+
 /* Trains nets[index] with batches in the same order as all the others, keeping OUT/NORM.safetensors and a checkpoint.
  * Frees the optimizer. */
 int train_compared(comparison *self, int index, baton_optimizer *optimizer, baton_fit_options options);
 
-/* Starts the report with the table and the curves. `recipe` is a sentence on the network and its training. */
+/* Starts the report with the table and the learning curves. `recipe` is a sentence on the network and its training. */
 bt_page start_comparison_report(const comparison *self, const char *title, const char *recipe);
 
 /* Prints the table and the findings, saves the report, and says where it is. */
-int finish_comparison_report(const comparison *self, bt_page *page);
+int end_comparison_report(const comparison *self, bt_page *page);
 void free_comparison(comparison *self);
 
 /* Adds a confusion matrix and, for pictures, the mistakes that the network is surest of; or, for a table's regression,

@@ -1,6 +1,6 @@
 /* Trains one network on MNIST with and without batch norm, from the same weights and on the same batches. */
 #include "apps/common/training.h"
-#include "unit.h"
+#include "apps/mnist/unit.h"
 
 enum { PAPER, CNN };
 static const char *const model_names[] = {"paper", "cnn", NULL};
@@ -19,7 +19,7 @@ static const flag flags[] = {
     {"--data PATH", "the data (default: data/mnist if it has been fetched, or else the bundled sample)",
      .text = &folder},
     {"--norm A,B", "a run for each of", .choices = &compared.norms, .names = norm_names},
-    {"--model NAME", "the network", .choice = &model, .names = model_names},
+    {"--model NAME", "the network", .choice = &model, .names = model_names, .kept = true},
     {"--steps N", "how long to train (default: for paper 50000, or 2000 on the sample)", .integer = &steps,
      .positive = true},
     {"--epochs N", "the same in epochs (default: for cnn 2)", .integer = &epochs, .positive = true, .most = 1e6},
@@ -41,7 +41,7 @@ static int train(int index) {
     baton_seed((uint64_t)common.seed);
     baton_layer *net = (model == PAPER ? paper_network : small_cnn)(norm, info.input, info.classes.count);
     compared.nets[index] = net;
-    units[index] = (unit_history){net, compared.data.test};
+    units[index] = (unit_history){.net = net, .test = compared.data.test};
 
     int64_t most_steps = steps ? steps : epochs * ((baton_dataset_count(compared.data.train) - 1) / batch_size + 1);
     baton_fit_options options = {.steps = steps,
@@ -58,7 +58,7 @@ static int train(int index) {
 static int report(void) {
     bt_page page = start_comparison_report(&compared, "What normalization does to training", recipes[model]);
     add_unit_plots(&page, &compared, units);
-    return finish_comparison_report(&compared, &page);
+    return end_comparison_report(&compared, &page);
 }
 
 int main(int argc, char **argv) {
@@ -68,6 +68,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < compared.norms.count; i++)
         if (batch_size == 1 && compared.norms.items[i] == NORM_BATCH)
             usage_error("batch norm needs a --batch-size of 2 or more; for 1, try --norm none,layer,group");
+    if (resume_comparison(&compared)) return exit_code(1);
 
     int status = open_pair(&compared.data, mnist_folder(folder),
                            &(pair_options){.standardize = model == CNN, .need_classes = true});

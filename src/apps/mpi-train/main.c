@@ -1,5 +1,8 @@
 /* Trains one batch-normalized network on all the processes that mpirun starts. */
+#include "apps/common/kept_flags.h"
+#include "apps/common/scores.h"
 #include "apps/common/training.h"
+#include "report/escape.h"
 
 #include <baton/mpi.h>
 #include <inttypes.h>
@@ -11,8 +14,8 @@
 static baton_layer *three_convolutions(norm_kind norm, baton_shape input, int64_t classes) {
     if (!is_picture(input, 8)) return NULL;
     layer_stack stack = {norm};
-    for (int64_t inputs = input.dims[0], width = 16; width <= 64; inputs = width, width *= 2) {
-        stack_add_conv(&stack, inputs, width, 3, 1);
+    for (int64_t width = 16; width <= 64; width *= 2) {
+        stack_add_conv(&stack, width == 16 ? input.dims[0] : width / 2, width, 3, 1);
         stack_add(&stack, baton_nn_silu());
         stack_add(&stack, width < 64 ? baton_nn_avgpool2d(2, NULL) : baton_nn_adaptive_avgpool2d(2, 2));
     }
@@ -31,12 +34,12 @@ static int model;
 
 static const flag flags[] = {
     {"--data PATH", "pictures with classes (default: the bundled sample)", .text = &folder},
-    {"--model NAME", "the network", .choice = &model, .names = model_names},
+    {"--model NAME", "the network", .choice = &model, .names = model_names, .kept = true},
     {"--batch-size N", "pictures a step, over all ranks", .integer = &fit.batch_size, .positive = true},
     {"--epochs N", "how long to train (default: 1)", .integer = &fit.epochs, .positive = true, .most = 1e6},
     {"--steps N", "the same, in steps", .integer = &fit.steps, .positive = true},
     {"--lr RATE", "the peak rate", .number = &fit.schedule.rate, .positive = true},
-    {"--limit N", "train on only this many pictures", .integer = &reading.limit, .positive = true},
+    {"--limit N", "train on only this many pictures", .integer = &reading.limit, .positive = true, .kept = true},
     {"--local-statistics", "batch norm sees only its own rank's pictures", .on = &fit.local_statistics},
     {"--resume", "go on from the checkpoint in the folder for the results, on any number of ranks", .on = &fit.resume},
     {0}};
@@ -53,10 +56,8 @@ static int share_cpus(void) {
 }
 
 static int train(bt_run *run, baton_layer *net, const data_pair *data) {
-    static char model_path[PATH_MAX], checkpoint_path[PATH_MAX];
+    if (!net || (baton_team_rank(fit.team) == 0 && open_out_folder(fit.resume))) return (int)baton_error_code();
     fit.test = data->test;
-    fit.model_path = in_out_folder(model_path, "model.safetensors");
-    fit.checkpoint_path = in_out_folder(checkpoint_path, "checkpoint.safetensors");
     fit.label = model_names[model];
     baton_optimizer *sgd =
         baton_sgd(net, fit.schedule.rate, &(baton_sgd_options){.momentum = 0.9, .weight_decay = 5e-4});
@@ -73,36 +74,36 @@ static int report(bt_run *run, baton_layer *net, const data_pair *data) {
     bt_page_text(&page, "The network %s, trained with SGD on %s by %" PRId64 " rank%s. Batch norm saw %s.",
                  model_names[model], data_title(data->path), ranks, ranks == 1 ? "" : "s",
                  fit.local_statistics ? "each rank's share alone" : "the whole of each batch");
-    bt_table table = bt_runs_table(run, 1, -1);
-    bt_page_table(&page, &table);
-    bt_table_free(&table);
+    bt_page_runs(&page, run, 1, -1);
     bt_page_curves(&page, run, 1);
     bool diverged = run->history.ending == BATON_FIT_DIVERGED;
-    if (!diverged) {
-        fputs(data->held_out ? "Validation: " : "Test: ", stdout);
-        print_score_line(net, bt_final_score(&run->history));
-    }
-    show_findings(&page, run, &net, 1, data->test);
+    if (!diverged) print_score_line(data->held_out ? "Validation: " : "Test: ", net, bt_final_score(&run->history));
+    show_findings(&page, stdout, run, &net, 1, data->test);
     if (bt_save_report(&page, run, 1)) return (int)baton_error_code();
 
     char path[PATH_MAX];
     in_out_folder(path, "report.html");
     if (diverged) return baton_fail(BATON_ERROR_NUMERIC, "the run diverged; try a lower --lr. Its report is %s", path);
-    printf("\nModel: %s\nReport: %s\n", fit.model_path, path);
-    return 0;
+    putchar('\n');
+    bt_print_line(stdout, "Model: %s", fit.model_path);
+    return bt_print_line(stdout, "Report: %s", path);
 }
 
 int main(int argc, char **argv) {
     start_training_program("baton-mpi-train", "Trains a batch-normalized network on the processes that mpirun starts.",
                            flags, "runs/mpi", argc, argv);
     if (fit.steps && fit.epochs) usage_error("give --steps or --epochs, not both");
-    baton_team *team = fit.team = baton_mpi_team(MPI_COMM_WORLD);
+    static char model_path[PATH_MAX], checkpoint_path[PATH_MAX];
+    fit.model_path = in_out_folder(model_path, "model.safetensors");
+    fit.checkpoint_path = in_out_folder(checkpoint_path, "checkpoint.safetensors");
+    baton_team *team = baton_mpi_team(MPI_COMM_WORLD);
     if (!team) return exit_code(1);
+    fit.team = team;
 
     data_pair data = {0};
     baton_layer *net = NULL;
     bt_run run = run_with_norm(NORM_BATCH);
-    bool failed = share_cpus() || open_pair(&data, folder ? folder : sample_folder(), &reading);
+    bool failed = share_cpus() || (fit.resume && resume_kept_flags(checkpoint_path)) || open_pair(&data, folder ? folder : sample_folder(), &reading);
     if (!failed) {
         baton_model_info info = baton_dataset_info(data.train);
         net = with_he_weights(models[model](NORM_BATCH, info.input, info.classes.count));

@@ -102,5 +102,5 @@ int main(int argc, char **argv) {
     srand48((long)common.seed);
     char path[PATH_MAX];
     in_out_folder(path, "model.safetensors");
-    return exit_code(train_and_save(path, epochs) || watch_machine(path));
+    return exit_code(open_out_folder(false) || train_and_save(path, epochs) || watch_machine(path));
 }

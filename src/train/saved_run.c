@@ -1,4 +1,4 @@
-#include "train/run_json.h"
+#include "train/saved_run.h"
 
 #include "base/numbers.h"
 #include "io/json.h"
@@ -6,6 +6,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+
+#define RUN_KEY "baton.training"
+#define RECORDS_TENSOR "baton.records"
 
 /* One table serves both directions. A field is a double, a count, or a seed, which is written as a signed number. */
 typedef struct {
@@ -38,6 +41,9 @@ static const field run_fields[] = {
     {"loss_examples", offsetof(bt_saved_run, state.loss_examples), COUNT},
 };
 
+static const field checksum_field = {"targets_checksum", offsetof(bt_saved_run, targets_checksum), COUNT};
+
+/* Also the columns of the tensor, whose 64-bit integers hold a double's bits as they are. */
 static const field record_fields[] = {
     {"step", offsetof(baton_record, step), COUNT},
     {"epoch", offsetof(baton_record, epoch), REAL},
@@ -59,10 +65,13 @@ static void write_fields(bt_text *out, const void *object, const field *fields, 
     }
 }
 
-void bt_write_run(bt_text *out, const bt_saved_run *run) {
+static void write_json(bt_text *out, const bt_saved_run *run, bool with_records) {
     bt_text_printf(out, "{\"schedule\":%d,", (int)run->schedule.kind);
     write_fields(out, run, run_fields, BT_COUNT(run_fields));
-    bt_text_add(out, ",\"records\":[");
+    bt_text_add(out, ",");
+    write_fields(out, run, &checksum_field, 1);
+    bt_text_add(out, with_records ? ",\"records\":[" : "}");
+    if (!with_records) return;
     for (int64_t i = 0; i < run->state.history.count; i++) {
         bt_text_add(out, i ? ",{" : "{");
         write_fields(out, &run->state.history.records[i], record_fields, BT_COUNT(record_fields));
@@ -71,8 +80,29 @@ void bt_write_run(bt_text *out, const bt_saved_run *run) {
     bt_text_add(out, "]}");
 }
 
+static baton_tensor *records_as_tensor(const baton_history *history) {
+    baton_tensor *tensor = bt_tensor_new(BATON_SHAPE(history->count, BT_COUNT(record_fields)), BT_INT64, BT_ROW_MAJOR);
+    if (!tensor) return NULL;
+    int64_t *cell = bt_bytes(tensor);
+    for (int64_t i = 0; i < history->count; i++)
+        for (int f = 0; f < BT_COUNT(record_fields); f++, cell++)
+            memcpy(cell, (const char *)&history->records[i] + record_fields[f].offset, sizeof *cell);
+    return tensor;
+}
+
+void bt_contents_add_run(bt_contents *contents, const bt_saved_run *run, baton_tensor **records) {
+    bool in_json = run->state.history.count <= BT_MOST_RECORDS_IN_JSON;
+    bt_text json = {0};
+    write_json(&json, run, in_json);
+    if (!contents->status) contents->status = json.status;
+    bt_contents_add_metadata(contents, RUN_KEY, json.bytes);
+    bt_text_free(&json);
+    *records = in_json ? NULL : records_as_tensor(&run->state.history);
+    if (!in_json) bt_contents_add_tensor(contents, RECORDS_TENSOR, *records);
+}
+
 static int damaged(const char *key) {
-    return baton_fail(BATON_ERROR_FORMAT, "baton.training: \"%s\" is missing or out of range", key);
+    return baton_fail(BATON_ERROR_FORMAT, RUN_KEY ": \"%s\" is missing or out of range", key);
 }
 
 static int read_fields(const json_t *json, void *object, const field *fields, int64_t count) {
@@ -89,24 +119,51 @@ static int read_fields(const json_t *json, void *object, const field *fields, in
     return 0;
 }
 
-static int read_run(const json_t *json, bt_saved_run *run) {
-    const json_t *kind = json_object_get(json, "schedule"), *records = json_object_get(json, "records");
-    if (!json_is_integer(kind) || (uint64_t)json_integer_value(kind) > BATON_SCHEDULE_STEP) return damaged("schedule");
+static int read_records_from_json(const json_t *records, bt_fit_state *state) {
     if (!json_is_array(records)) return damaged("records");
-    run->schedule.kind = (baton_schedule_kind)json_integer_value(kind);
-    int status = read_fields(json, run, run_fields, BT_COUNT(run_fields));
+    int status = 0;
     for (size_t i = 0; !status && i < json_array_size(records); i++) {
         baton_record record = {0};
         status = read_fields(json_array_get(records, i), &record, record_fields, BT_COUNT(record_fields));
-        if (!status) status = bt_fit_add_record(&run->state, &record);
+        if (!status) status = bt_fit_add_record(state, &record);
     }
     return status;
 }
 
-int bt_read_run(const char *json, bt_saved_run *run) {
-    *run = (bt_saved_run){.state.history.best = -1};
-    json_t *parsed = bt_json_parse(json, (int64_t)strlen(json));
-    int status = parsed ? read_run(parsed, run) : bt_error_prefix("baton.training");
-    json_decref(parsed);
+static int read_records_from_tensor(const bt_safetensors *file, int64_t count, bt_fit_state *state) {
+    baton_tensor *tensor =
+        bt_safetensors_read(file, RECORDS_TENSOR, BATON_SHAPE(count, BT_COUNT(record_fields)), BT_INT64);
+    if (!tensor) return (int)baton_error_code();
+    const int64_t *cell = bt_bytes(tensor);
+    int status = 0;
+    for (int64_t i = 0; !status && i < count; i++) {
+        baton_record record = {0};
+        for (int f = 0; f < BT_COUNT(record_fields); f++, cell++)
+            memcpy((char *)&record + record_fields[f].offset, cell, sizeof *cell);
+        status = bt_fit_add_record(state, &record);
+    }
+    baton_tensor_free(tensor);
+    return status;
+}
+
+static int read_run(const bt_safetensors *file, const json_t *json, bt_saved_run *run) {
+    const json_t *kind = json_object_get(json, "schedule");
+    if (!json_is_integer(kind) || (uint64_t)json_integer_value(kind) > BATON_SCHEDULE_STEP) return damaged("schedule");
+    run->schedule.kind = (baton_schedule_kind)json_integer_value(kind);
+    int status = read_fields(json, run, run_fields, BT_COUNT(run_fields));
+    if (!status && json_object_get(json, checksum_field.key)) status = read_fields(json, run, &checksum_field, 1);
+    if (status) return status;
+    const bt_stored *stored = bt_safetensors_find(file, RECORDS_TENSOR);
+    if (stored) return read_records_from_tensor(file, stored->shape.dims[0], &run->state);
+    return read_records_from_json(json_object_get(json, "records"), &run->state);
+}
+
+int bt_read_run(const bt_safetensors *file, bt_saved_run *run) {
+    *run = (bt_saved_run){.targets_checksum = -1, .state.history.best = -1};
+    const char *text = bt_safetensors_metadata(file, RUN_KEY);
+    if (!text) return baton_fail(BATON_ERROR_FORMAT, "expected a checkpoint, got a file without training state");
+    json_t *json = bt_json_parse(text, (int64_t)strlen(text));
+    int status = json ? read_run(file, json, run) : bt_error_prefix(RUN_KEY);
+    json_decref(json);
     return status;
 }

@@ -1,0 +1,75 @@
+/* How a run of `baton train` went. */
+#include "apps/baton/train.h"
+
+#include "apps/common/scores.h"
+#include "report/escape.h"
+#include "report/scale.h"
+
+static const char *test_set_name(const training *self) { return self->data.held_out ? "Validation" : "Test"; }
+
+static int print_scores(const training *self, const score_card *card) {
+    if (self->as_json) return print_json(score_card_json(card));
+    char opening[80];
+    snprintf(opening, sizeof opening, "%s: ", test_set_name(self));
+    if (!self->run.keeps_best) print_score_line(opening, self->net, card->score);
+    const baton_history *history = &self->run.history;
+    if (self->fit.best_model_path && history->best >= 0) {
+        const baton_record *best = &history->records[history->best];
+        snprintf(opening, sizeof opening, "%s at its best, in epoch %.0f: ", test_set_name(self), best->epoch);
+        print_score_line(opening, self->net, best->test);
+    }
+    return print_breakdown(card);
+}
+
+static void describe_run(const training *self, bt_page *page) {
+    char count[BT_LABEL_SIZE];
+    bt_page_text(page, "Trained with AdamW on %s examples of %s, and tested on %s.%s",
+                 bt_with_commas(baton_dataset_count(self->data.train), count), data_title(self->path),
+                 self->data.held_out ? "others that were held out" : "its test split",
+                 self->balance ? " Each class was weighted by its rarity." : "");
+    if (self->from)
+        bt_page_text(page, "It started from %s, and trained %s. %s", self->from,
+                     self->freeze ? "the head alone" : "all layers",
+                     self->recalibrations.bytes ? self->recalibrations.bytes : "");
+    bt_page_runs(page, &self->run, 1, -1);
+    const baton_history *history = &self->run.history;
+    if (self->run.keeps_best && history->best >= 0 && history->ending != BATON_FIT_DIVERGED)
+        bt_page_text(page, "The saved model is the best one, from epoch %.0f.", history->records[history->best].epoch);
+    bt_page_curves(page, &self->run, 1);
+}
+
+/* The scores also go into summary.json, by way of the run. */
+static int show_scores(training *self, bt_page *page) {
+    score_card card;
+    int status = fill_score_card(&card, self->net, self->data.test);
+    if (!status) {
+        status = print_scores(self, &card);
+        add_breakdown(page, &card);
+        warn_of_weak_scores(&card, self->balance, page);
+        add_mistakes(page, self->net, self->data.test);
+        self->run.more = breakdown_json(&card);
+    }
+    free_score_card(&card);
+    return status;
+}
+
+int show_results(training *self) {
+    bool diverged = self->run.history.ending == BATON_FIT_DIVERGED;
+    FILE *stream = self->as_json ? stderr : stdout;
+    bt_page page = bt_page_start(common.out, "Training report");
+    describe_run(self, &page);
+    int scored = diverged ? 0 : show_scores(self, &page);
+    show_findings(&page, stream, &self->run, &self->net, 1, self->data.test);
+    int saved = bt_save_report(&page, &self->run, 1);
+    json_decref(self->run.more);
+    if (saved || scored) return saved ? saved : scored;
+
+    char path[PATH_MAX];
+    in_out_folder(path, "report.html");
+    if (diverged) return baton_fail(BATON_ERROR_NUMERIC, "the run diverged; try a lower --lr. Its report is %s", path);
+    fputc('\n', stream);
+    bt_print_line(stream, "Model: %s", self->model_path);
+    if (*self->best_path) bt_print_line(stream, "Best model: %s", self->best_path);
+    bt_print_line(stream, "Report: %s", path);
+    return 0;
+}
