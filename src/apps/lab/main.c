@@ -1,6 +1,7 @@
 /* Puts the claims made for batch norm to the test, one experiment each. */
 #include "apps/lab/folders.h"
 #include "apps/lab/show.h"
+#include "report/escape.h"
 
 enum { ALL = EXPERIMENT_COUNT };
 static const char default_out[] = "runs/lab";
@@ -92,7 +93,7 @@ static int run_all(laboratory *lab) {
     bt_text_append(&copy.html, index.html.bytes, index.html.size);
     bt_page_check(&copy, bt_save_report(&index, lab->runs, lab->run_count));
     status = bt_page_save(&copy, "index.html");
-    if (!status) print_plain(stdout, "Report: %s\n", in_out_folder(path, "index.html"));
+    if (!status) bt_print_line(stdout, "Report: %s", in_out_folder(path, "index.html"));
     return status;
 }
 

@@ -5,7 +5,7 @@
 enum { SIZE_ACCURACY_CHART, SIZE_GAP_CHART, ACCURACY_CHART, GAP_CHART };
 enum { TEST = 0, TRAINING = 2 }; /* plus the norm, for a line of the two charts of accuracy */
 enum { EXAMPLES = 1000 };
-static const int batch_sizes[] = {4, 8, 16, PAPER_BATCH};
+static const int batch_sizes[] = {4, 16, PAPER_BATCH};
 
 static const line_style accuracy_lines[MAX_LINES] = {
     [TEST + NORM_NONE] = {.name = "no normalization, on test data", .colour = BT_RED},
@@ -78,7 +78,7 @@ const experiment regularization_experiment = {
     .question = "Does batch norm narrow the gap between training and test accuracy?",
     .method = "Both networks train on at most 1,000 of the examples, few enough to learn by heart. Every run sees them "
               "equally often, at a rate of 0.5 × batch size / 60. The verdicts are from late in training.",
-    .steps = 5000,
+    .steps = 2500,
     .measure = measure,
     .judge = judge,
     .charts = {{.file = "regularization-batch-size",
