@@ -11,15 +11,22 @@ static int chosen;
 static const char *data_path;
 static int64_t steps, repeats = 1;
 
-static const flag flags[] = {{"EXPERIMENT", "which to run", .choice = &chosen, .names = names},
-                             {"--data PATH",
-                              "the data (default: data/mnist if it has been fetched, or else the bundled sample)",
-                              .text = &data_path},
-                             {"--repeats N", "how many seeds to run, from --seed on", .integer = &repeats,
-                              .positive = true, .most = MAX_REPEATS},
-                             {"--steps N", "how long each run trains, in batches of 60 (default: the experiment's own)",
-                              .integer = &steps, .positive = true, .most = 1e9},
-                             {0}};
+static const flag flags[] = {
+    {.usage = "EXPERIMENT", .help = "which to run", .choice = &chosen, .names = names},
+    {.usage = "--data PATH",
+     .help = "the data (default: data/mnist if it has been fetched, or else the bundled sample)",
+     .text = &data_path},
+    {.usage = "--repeats N",
+     .help = "how many seeds to run, from --seed on",
+     .integer = &repeats,
+     .positive = true,
+     .most = MAX_REPEATS},
+    {.usage = "--steps N",
+     .help = "how long each run trains, in batches of 60 (default: the experiment's own)",
+     .integer = &steps,
+     .positive = true,
+     .most = 1e9},
+    {0}};
 
 static void read_command_line(int argc, char **argv) {
     static char summary[2048] = "Tests a claim made for batch norm, and says whether it holds.\n";
