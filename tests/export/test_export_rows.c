@@ -1,7 +1,9 @@
 /* An exported file encodes a table's row as the library does. */
 #include "export/exported.h"
+#include "support/tensors.h"
 
 #include "base/error.h"
+#include "base/numbers.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,7 +19,7 @@ static baton_layer *network_of_a_table(char decimal_mark) {
         {.fill = 1700000001},
         {.fill = 30, .marks_gaps = true},
         {.categories = {2, (const char *[]){"Köln", "a \"*/ ?\?/ $@%s"}}, .marks_gaps = true},
-        {.categories = {3, (const char *[]){"True", "2", "1500"}}}};
+        {.categories = {3, (const char *[]){"True", "2", "1.5"}}}};
     baton_model_info info = {.input = BATON_SHAPE(INPUTS),
                              .columns = {COLUMNS, (const char *[]){"time", "age", "port", "grade"}},
                              .input_scaling = {INPUTS, (double[INPUTS]){1700000000.5, -20, 0.5},
@@ -69,10 +71,56 @@ static void a_model_without_encodings_takes_numbers(void **state BT_UNUSED) {
     baton_layer_free(net);
 }
 
+/* Up to four pieces of numbers, gaps, categories and blanks. */
+static void draw_cell(char *cell, size_t size) {
+    // clang-format off
+    static const char *const pieces[] = {
+        "0", "1", "2", "500", "1700000000", "000", "3402", "12345678901234567890", ".", ".", ",", ",", "-", "+", "−",
+        "e", "E-", "e35", " ", "\t", "\u00A0", "\u202F", "\u200B", "'", "’", "True", "FALSE", "Köln", "NA", "Na", "nan",
+        "N/A", "<NA>", "null", "?", "#", "#NV", "!", "Err:", "err:", "inf", "x"};
+    // clang-format on
+    size_t length = 0;
+    *cell = 0;
+    for (int64_t left = random_between(0, 4); left; left--)
+        length += (size_t)snprintf(cell + length, size - length, "%s", pieces[random_between(0, BT_COUNT(pieces) - 1)]);
+}
+
+static void assert_as_in_the_library(void *library, const baton_model_info *info, const char *const *cells,
+                                     int column) {
+    float got[INPUTS], want[INPUTS];
+    int bad = FUNCTION_IN(library, "table_encode_row", row_encoder)(cells, got);
+    baton_tensor *row = baton_input_from_cells(info, cells, COLUMNS);
+    bool same = bad == (row ? 0 : 1 + column);
+    if (row) assert_ok(baton_tensor_read(row, want));
+    /* The library rounds a time to a double first, which is 1e-6 of its deviation here. */
+    for (int i = 0; row && same && i < INPUTS; i++) same = fabsf(got[i] - want[i]) <= 2e-6F * fmaxf(1, fabsf(want[i]));
+    baton_tensor_free(row);
+    if (!same) fail_msg("\"%s\" in column %d, with '%c'", cells[column], column, info->table.decimal_mark);
+}
+
+static void random_cells_are_encoded_or_refused_as_in_the_library(void **state BT_UNUSED) {
+    baton_seed(1);
+    for (const char *mark = ".,"; *mark; mark++) {
+        baton_layer *net = network_of_a_table(*mark);
+        baton_model_info info = baton_layer_info(net);
+        void *library = export_and_open(net);
+        for (int i = 0; i < 40000; i++) {
+            char cell[100];
+            const char *cells[COLUMNS] = {0};
+            draw_cell(cell, sizeof cell);
+            cells[i % COLUMNS] = cell;
+            assert_as_in_the_library(library, &info, cells, i % COLUMNS);
+        }
+        dlclose(library);
+        baton_layer_free(net);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(categories_gaps_and_large_numbers_are_encoded),
         cmocka_unit_test(a_model_without_encodings_takes_numbers),
+        cmocka_unit_test(random_cells_are_encoded_or_refused_as_in_the_library),
     };
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
 }
