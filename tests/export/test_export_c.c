@@ -185,7 +185,7 @@ static void a_norm_with_a_far_mean_keeps_its_digits(void **state BT_UNUSED) {
 
 static baton_layer *classifier_of_pictures(void) {
     baton_layer *net = BATON_SEQUENTIAL(baton_nn_conv2d(3, 4, 3, NULL), baton_nn_relu(), baton_nn_maxpool2d(2, NULL),
-                                        baton_nn_flatten(), baton_nn_linear(4 * 2 * 3, 5, NULL));
+                                        baton_nn_flatten(), baton_nn_linear(24, 5, NULL));
     baton_model_info info = {.input = BATON_SHAPE(3, 6, 8),
                              .pixels = true,
                              .input_scaling = {3, (double[]){0.5, 0.4, 0.1}, (double[]){0.2, 0.3, 0.1}}};
@@ -265,7 +265,7 @@ static void scaling_keeps_a_large_mean_apart_from_its_spread(void **state BT_UNU
     assert_ok(baton_layer_set_info(net, &(baton_model_info){.input_scaling = scaling, .regression = true}));
     void *library = export_and_open(net, BATON_SHAPE(1, 2), "-O2");
     float values[2];
-    FUNCTION_IN(library, "net_scale_input", function)((float[]){16777216, 16777218}, values);
+    FUNCTION_IN(library, "net_scale_input", function)((float[]){16777216.0F, 16777218.0F}, values);
     assert_memory_equal(values, ((float[]){-1.5F, 2.5F}), sizeof values);
     assert_true(*(const double *)MADE(dlsym(library, "net_input_mean")) == 16777216.75);
     assert_null(dlsym(library, "net_classify"));

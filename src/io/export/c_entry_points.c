@@ -15,11 +15,11 @@ static bool is_classifier(const bt_c_files *f) {
 
 void bt_c_write_entry_points(bt_c_files *f) {
     bt_c_printf(f, &f->functions, "\nstatic float shared_workspace[@_WORKSPACE_SIZE];\n");
-    write_function(
-        f,
-        "Runs the network on one example in row-major order. It shares a static workspace with all the functions\n"
-        " * that run the network and take none, so their calls must not overlap.",
-        "void $_predict(const float *input, float *output)", "    $_predict_with(input, output, shared_workspace);\n");
+    write_function(f,
+                   "Runs the network on one example in row-major order. Calls that predict, classify or self-test\n"
+                   " * share one static workspace, so they must not overlap.",
+                   "void $_predict(const float *input, float *output)",
+                   "    $_predict_with(input, output, shared_workspace);\n");
     write_function(f, "The same in your own workspace, for several threads or to share the memory.",
                    "void $_predict_with(const float *input, float *output, float *workspace)",
                    "    memmove(output, run(input, workspace), @_OUTPUT_SIZE * sizeof *output);\n");

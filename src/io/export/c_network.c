@@ -122,7 +122,7 @@ static bt_c_array *write_fused(writer *w, const bt_traced_layer *layers, int64_t
     const bt_traced_layer *last = &layers[count - 1];
     const bt_traced_layer *conv = has_role(layers, BT_C_CONVOLUTION) ? layers : NULL;
     const bt_traced_layer *pool = is_pooling(last) ? last : NULL;
-    baton_shape map = conv ? conv->out : pool->in; /* whose positions the loop visits */
+    baton_shape map = conv ? conv->out : last->in; /* whose positions the loop visits */
     int64_t channels = map.dims[1], plane = bt_shape_size(map) / channels, width = map.dims[map.rank - 1];
     char each_channel[64], in_map[96];
     snprintf(each_channel, sizeof each_channel, IN_LOOP "for (long c = 0; c < %" PRId64 "; c++)", channels);
