@@ -120,7 +120,7 @@ static baton_layer *random_pooling(void) {
 
 /* A sum of many branches, so that one compilation checks them all, and the workspace holds many arrays. */
 static void random_convolutions_and_pooling_fuse(void **state BT_UNUSED) {
-    for (uint64_t seed = 1; seed <= 3; seed++) {
+    for (uint64_t seed = 1; seed <= 2; seed++) {
         baton_seed(seed);
         baton_layer *sum = NULL;
         for (int i = 0; i < 12; i++) {

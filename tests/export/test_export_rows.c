@@ -90,10 +90,12 @@ static void assert_as_in_the_library(void *library, const baton_model_info *info
     float got[INPUTS], want[INPUTS];
     int bad = FUNCTION_IN(library, "table_encode_row", row_encoder)(cells, got);
     baton_tensor *row = baton_input_from_cells(info, cells, COLUMNS);
-    bool same = bad == (row ? 0 : 1 + column);
     if (row) assert_ok(baton_tensor_read(row, want));
+    bool usable = row && isfinite(want[0]); /* a time near float's limit overflows in the scaling */
+    bool same = bad == (usable ? 0 : 1 + column);
     /* The library rounds a time to a double first, which is 1e-6 of its deviation here. */
-    for (int i = 0; row && same && i < INPUTS; i++) same = fabsf(got[i] - want[i]) <= 2e-6F * fmaxf(1, fabsf(want[i]));
+    for (int i = 0; usable && same && i < INPUTS; i++)
+        same = fabsf(got[i] - want[i]) <= 2e-6F * fmaxf(1, fabsf(want[i]));
     baton_tensor_free(row);
     if (!same) fail_msg("\"%s\" in column %d, with '%c'", cells[column], column, info->table.decimal_mark);
 }
