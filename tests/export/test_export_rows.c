@@ -19,7 +19,7 @@ static baton_layer *network_of_a_table(char decimal_mark) {
         {.fill = 1700000001},
         {.fill = 30, .marks_gaps = true},
         {.categories = {2, (const char *[]){"Köln", "a \"*/ ?\?/ $@%s"}}, .marks_gaps = true},
-        {.categories = {3, (const char *[]){"True", "2", "1.5"}}}};
+        {.categories = {3, (const char *[]){"True", "2", "1.125"}}}};
     baton_model_info info = {.input = BATON_SHAPE(INPUTS),
                              .columns = {COLUMNS, (const char *[]){"time", "age", "port", "grade"}},
                              .input_scaling = {INPUTS, (double[INPUTS]){1700000000.5, -20, 0.5},
@@ -77,7 +77,7 @@ static void draw_cell(char *cell, size_t size) {
     static const char *const pieces[] = {
         "0", "1", "2", "500", "1700000000", "000", "3402", "12345678901234567890", ".", ".", ",", ",", "-", "+", "−",
         "e", "E-", "e35", " ", "\t", "\u00A0", "\u202F", "\u200B", "'", "’", "True", "FALSE", "Köln", "NA", "Na", "nan",
-        "N/A", "<NA>", "null", "?", "#", "#NV", "!", "Err:", "err:", "inf", "x"};
+        "N/A", "<NA>", "null", "?", "#", "#NV", "!", "Err:", "err:", "inf", "x", "1.125", "1,125"};
     // clang-format on
     size_t length = 0;
     *cell = 0;
