@@ -12,6 +12,7 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/baton)
 
 install(TARGETS baton baton_static baton_core EXPORT baton INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/baton TYPE INCLUDE PATTERN mpi.h EXCLUDE)
+install(FILES scripts/baton_torch.py DESTINATION ${CMAKE_INSTALL_DATADIR}/baton)
 install(EXPORT baton NAMESPACE baton:: FILE baton-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(baton-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/baton-config.cmake ${PROJECT_BINARY_DIR}/baton-config-version.cmake DESTINATION ${package_folder})

@@ -22,7 +22,8 @@ typedef enum baton_mode {
 BATON_API baton_tape *baton_tape_new(void);
 BATON_API void baton_tape_free(baton_tape *tape);
 
-/* Drops the last pass's tensors and starts another. */
+/* Drops the last pass's tensors and starts another. For 16 more passes, every call refuses such a tensor and says so.
+ * To keep a result, take a baton_tensor_clone of it first. */
 BATON_API int baton_tape_begin(baton_tape *tape, baton_mode mode);
 BATON_API baton_mode baton_tape_mode(const baton_tape *tape);
 

@@ -1,4 +1,5 @@
 /* Backpropagation. The loop comes first; all below it guards against mistakes. */
+#include "autograd/expiry.h"
 #include "autograd/op.h"
 
 static int run_node(baton_tape *tape, bt_node *node);
@@ -70,7 +71,8 @@ static int note_leaf(baton_tape *tape, baton_tensor *tensor) {
 
 /* Half a backward would leave gradients that look right and are not. */
 static void discard_gradients(baton_tape *tape) {
-    for (int64_t i = 0; i < tape->leaves.count; i++) baton_clear_grad(tape->leaves.items[i]);
+    for (int64_t i = 0; i < tape->leaves.count; i++)
+        if (tape->leaves.items[i]->grad) baton_clear_grad(tape->leaves.items[i]);
     for (bt_node *node = tape->last_node; node; node = node->previous) {
         baton_clear_grad(node->output);
         for (int64_t i = 0; i < node->input_count; i++)
@@ -79,7 +81,8 @@ static void discard_gradients(baton_tape *tape) {
 }
 
 static int check_loss(const baton_tape *tape, const baton_tensor *loss) {
-    if (!loss || tape->failed) return bt_fail_on_null("baton_backward");
+    int status = bt_tensor_check(tape->failed ? NULL : loss, "baton_backward");
+    if (status) return status;
     const char *fault = NULL;
     if (tape->mode == BATON_EVAL) fault = "BATON_EVAL records nothing; use BATON_EVAL_GRAD or BATON_TRAIN";
     else if (tape->forward_depth) fault = "it cannot run inside a layer's forward";

@@ -1,12 +1,37 @@
 /* Where a tensor's gradient lives, and how gradients add up. */
 #include "autograd/gradient.h"
 
+#include "autograd/expiry.h"
 #include "kernels/copy.h"
 
 #include <string.h>
 
+/* A caller may hold a gradient that was kept. So its header stays with the tensor when it is cleared, and serves the
+ * next gradient too: it is then either refused or this tensor's gradient, and never some other tensor. */
+static void drop_grad(baton_tensor *tensor) {
+    baton_tensor *grad = tensor->grad;
+    tensor->grad = NULL;
+    if (!grad || !tensor->keeps_grad || grad->references > 1) {
+        bt_tensor_release(grad);
+        return;
+    }
+    bt_tensor_expire(grad, "a gradient was kept past the step or baton_clear_grad that cleared it; to keep one, take a "
+                           "baton_tensor_clone of it before that");
+    bt_tensor_release(tensor->expired_grad);
+    tensor->expired_grad = grad;
+}
+
+/* Takes over `grad`, which may be NULL, for a tensor that has none. */
 static void set_grad(baton_tensor *tensor, baton_tensor *grad) {
-    bt_tensor_release(tensor->grad);
+    baton_tensor *earlier = tensor->expired_grad;
+    if (grad && earlier) {
+        earlier->storage = bt_storage_retain(grad->storage);
+        earlier->layout = grad->layout;
+        earlier->expired = NULL;
+        tensor->expired_grad = NULL;
+        bt_tensor_release(grad);
+        grad = earlier;
+    }
     tensor->grad = grad;
     if (grad) grad->lent = true;
 }
@@ -65,7 +90,7 @@ int bt_grad_from_rows(baton_tensor *bias, const baton_tensor *dy) {
 }
 
 baton_tensor *baton_require_grad(baton_tensor *tensor) {
-    if (!tensor) return BT_PASS_NULL();
+    if (BT_CHECK_TENSOR(tensor)) return NULL;
     if (tensor->dtype != BT_FLOAT32) return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "integer labels have no gradient");
     tensor->needs_grad = true;
     tensor->keeps_grad = true;
@@ -73,7 +98,7 @@ baton_tensor *baton_require_grad(baton_tensor *tensor) {
 }
 
 baton_tensor *baton_grad(const baton_tensor *tensor) {
-    if (!tensor) return BT_PASS_NULL();
+    if (BT_CHECK_TENSOR(tensor)) return NULL;
     if (tensor->grad) return tensor->grad;
     return BT_FAIL_NULL(BATON_ERROR_STATE, "this tensor has no gradient: %s",
                         tensor->keeps_grad && tensor->needs_grad
@@ -82,7 +107,7 @@ baton_tensor *baton_grad(const baton_tensor *tensor) {
 }
 
 int baton_clear_grad(baton_tensor *tensor) {
-    if (!tensor) return BT_GOT_NULL();
-    set_grad(tensor, NULL);
-    return 0;
+    int status = BT_CHECK_TENSOR(tensor);
+    if (!status) drop_grad(tensor);
+    return status;
 }

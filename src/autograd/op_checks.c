@@ -16,6 +16,8 @@ bool bt_op_input(baton_tape *tape, const baton_tensor *input) {
     if (!input) {
         bt_fail_on_null(tape->op);
         tape->failed = true;
+    } else if (input->expired) {
+        bt_op_fail(tape, BATON_ERROR_STATE, "%s", input->expired);
     } else if (input->needs_grad && input->tape && input->tape != tape && tape->mode != BATON_EVAL) {
         bt_op_fail(tape, BATON_ERROR_STATE, "an input was recorded on another tape; pass a baton_tensor_clone of it");
     }
@@ -41,6 +43,9 @@ bool bt_op_begin(baton_tape *tape, const char *op, baton_tensor *const *inputs, 
 }
 
 bool bt_op_optional(baton_tape *tape, const char *role, baton_tensor *tensor, baton_shape shape) {
+    bool given_by_user = tape->forward_depth == tape->users_depth;
+    if (!tensor && given_by_user && bt_lookup_has_failed())
+        return bt_op_fail(tape, BATON_ERROR_ARGUMENT, "got NULL for %s after a failed lookup: %s", role, baton_error());
     if (tensor && holds_floats(tape, tensor) && !bt_shape_equal(tensor->shape, shape))
         bt_op_fail(tape, BATON_ERROR_SHAPE, "expected %s of shape %s, got %s", role, BT_SHAPE_TEXT(shape),
                    BT_SHAPE_TEXT(tensor->shape));

@@ -1,5 +1,5 @@
 /* A tensor as text, laid out as NumPy does. */
-#include "autograd/tensor.h"
+#include "autograd/expiry.h"
 
 #include "base/error.h"
 #include "base/numbers.h"
@@ -71,7 +71,8 @@ static void print_block(printer *p, int axis, int64_t block) {
 }
 
 int baton_tensor_print(const baton_tensor *tensor, FILE *stream) {
-    if (!tensor || !stream) return BT_GOT_NULL();
+    int status = BT_CHECK_TENSOR(stream ? tensor : NULL);
+    if (status) return status;
     printer p = {.tensor = tensor};
     if (tensor->size) print_block(&p, 0, 0);
     p.stream = stream;

@@ -1,6 +1,7 @@
 /* A tape's life: passes begin, and what they made is dropped. */
 #include "autograd/tape.h"
 
+#include "autograd/expiry.h"
 #include "autograd/fast_state.h"
 #include "autograd/op.h"
 #include "autograd/tape_parts.h"
@@ -38,6 +39,7 @@ typedef struct {
     baton_tape tape;
     bt_dropout_stream dropout;
     bt_deferred deferred;
+    bt_expired_passes expired;
     bt_watches watches;
     bt_fast_state fast;
 } whole_tape;
@@ -51,8 +53,11 @@ baton_tape *bt_tape_new(uint64_t seed) {
     if (!whole) return NULL;
     whole->dropout.stream.seed = seed;
     whole->fast.plain_everywhere = *plain == '1';
-    whole->tape = (baton_tape){
-        .dropout = &whole->dropout, .deferred = &whole->deferred, .watches = &whole->watches, .fast = &whole->fast};
+    whole->tape = (baton_tape){.dropout = &whole->dropout,
+                               .deferred = &whole->deferred,
+                               .expired = &whole->expired,
+                               .watches = &whole->watches,
+                               .fast = &whole->fast};
     bt_choose_path(&whole->tape);
     bt_blocks_open();
     return &whole->tape;
@@ -76,7 +81,7 @@ static void drop_pass(baton_tape *tape) {
     bt_index_clear(&tape->watches->places);
     bt_index_clear(&tape->deferred->places);
     bt_list_truncate(&tape->deferred->pairs, 0);
-    bt_list_truncate(&tape->tensors, 0);
+    bt_expire_pass(tape);
 }
 
 void bt_forget_settled_leaves(baton_tape *tape) {
@@ -93,6 +98,7 @@ void bt_forget_settled_leaves(baton_tape *tape) {
 void baton_tape_free(baton_tape *tape) {
     if (!tape) return;
     drop_pass(tape);
+    bt_expired_passes_free(tape->expired);
     bt_list_truncate(&tape->leaves, 0);
     bt_cache_evict(tape, INT64_MAX);
     free(tape->tensors.items);
@@ -121,6 +127,7 @@ int baton_tape_begin(baton_tape *tape, baton_mode mode) {
     tape->mode = mode;
     if (mode == BATON_TRAIN) tape->dropout->stream.step++;
     tape->dropout->ops = 0;
+    bt_forget_lookup();
     tape->failed = false;
     tape->backward_done = false;
     return 0;

@@ -60,6 +60,7 @@ struct baton_tape {
 
     int64_t passes;    /* how many have begun */
     int forward_depth; /* how many calls of baton_forward are under way */
+    int users_depth;   /* the same for the innermost code of the user's: while they are equal, the user calls the ops */
     const char *op;    /* the running op's name */
     bool failed;       /* an op has failed in this pass, so the later ones do nothing */
     bool backward_done;
@@ -68,6 +69,7 @@ struct baton_tape {
     bt_statistics_hook statistics_hook;
     struct bt_dropout_stream *dropout;
     struct bt_deferred *deferred;
+    struct bt_expired_passes *expired;
     struct bt_watches *watches;
     struct bt_fast_state *fast;
 };

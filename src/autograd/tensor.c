@@ -1,5 +1,6 @@
 #include "autograd/tensor.h"
 
+#include "autograd/expiry.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "kernels/copy.h"
@@ -53,6 +54,7 @@ void bt_tensor_release(baton_tensor *tensor) {
     if (!tensor || --tensor->references) return;
     bt_storage_release(tensor->storage);
     bt_tensor_release(tensor->grad);
+    bt_tensor_release(tensor->expired_grad);
     bt_block_give(tensor);
 }
 
@@ -92,7 +94,7 @@ baton_tensor *baton_labels_new(int64_t count, const int32_t *labels) {
 }
 
 baton_tensor *baton_tensor_clone(const baton_tensor *tensor) {
-    if (!tensor) return BT_PASS_NULL();
+    if (BT_CHECK_TENSOR(tensor)) return NULL;
     return with_values(bt_tensor_new(tensor->shape, tensor->dtype, tensor->layout), bt_bytes(tensor), __func__);
 }
 
@@ -126,14 +128,10 @@ baton_tensor *baton_tensor_normal(baton_shape shape, double mean, double deviati
 }
 
 baton_shape baton_tensor_shape(const baton_tensor *tensor) {
-    if (!tensor) BT_GOT_NULL();
-    return tensor ? tensor->shape : (baton_shape){.rank = -1};
+    return BT_CHECK_TENSOR(tensor) ? (baton_shape){.rank = -1} : tensor->shape;
 }
 
-int64_t baton_tensor_size(const baton_tensor *tensor) {
-    if (!tensor) BT_GOT_NULL();
-    return tensor ? tensor->size : -1;
-}
+int64_t baton_tensor_size(const baton_tensor *tensor) { return BT_CHECK_TENSOR(tensor) ? -1 : tensor->size; }
 
 static double element(const baton_tensor *tensor, int64_t index) {
     if (tensor->dtype == BT_INT64) return (double)((const int64_t *)bt_bytes(tensor))[index];
@@ -141,7 +139,9 @@ static double element(const baton_tensor *tensor, int64_t index) {
 }
 
 int baton_tensor_read(const baton_tensor *tensor, float *values) {
-    if (!tensor || (!values && tensor->size)) return BT_GOT_NULL();
+    int status = BT_CHECK_TENSOR(tensor);
+    if (status) return status;
+    if (!values && tensor->size) return BT_GOT_NULL();
     if (tensor->dtype != BT_FLOAT32)
         for (int64_t i = 0; i < tensor->size; i++) values[i] = (float)element(tensor, i);
     else if (tensor->layout == BT_CHANNELS_LAST)
@@ -151,7 +151,9 @@ int baton_tensor_read(const baton_tensor *tensor, float *values) {
 }
 
 int baton_tensor_write(baton_tensor *tensor, const float *values) {
-    if (!tensor || (!values && tensor->size)) return BT_GOT_NULL();
+    int status = BT_CHECK_TENSOR(tensor);
+    if (status) return status;
+    if (!values && tensor->size) return BT_GOT_NULL();
     if (tensor->dtype != BT_FLOAT32)
         return baton_fail(BATON_ERROR_ARGUMENT, "baton_tensor_write: expected a tensor of floats, got integers");
     if (tensor->layout == BT_CHANNELS_LAST)
@@ -162,7 +164,9 @@ int baton_tensor_write(baton_tensor *tensor, const float *values) {
 }
 
 int baton_labels_read(const baton_tensor *labels, int32_t *values) {
-    if (!labels || (!values && labels->size)) return BT_GOT_NULL();
+    int status = BT_CHECK_TENSOR(labels);
+    if (status) return status;
+    if (!values && labels->size) return BT_GOT_NULL();
     if (labels->dtype != BT_INT32)
         return baton_fail(BATON_ERROR_ARGUMENT, "baton_labels_read: expected labels, got another kind of tensor");
     if (labels->size) memcpy(values, bt_labels(labels), (size_t)bt_byte_count(labels));
@@ -170,10 +174,7 @@ int baton_labels_read(const baton_tensor *labels, int32_t *values) {
 }
 
 double baton_item(const baton_tensor *tensor) {
-    if (!tensor) {
-        BT_GOT_NULL();
-        return NAN;
-    }
+    if (BT_CHECK_TENSOR(tensor)) return NAN;
     if (tensor->size == 1) return element(tensor, 0);
     baton_fail(BATON_ERROR_SHAPE, "baton_item: expected one element, got shape %s", BT_SHAPE_TEXT(tensor->shape));
     return NAN;

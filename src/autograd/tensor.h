@@ -35,10 +35,12 @@ struct baton_tensor {
 
     /* The rest is bookkeeping. */
     atomic_int_fast64_t references;
-    bool lent;       /* a tape, layer, loader or tensor owns it, so baton_tensor_free leaves it alone */
-    bool seen;       /* a caller may hold it, so its values must last the pass */
-    bool hidden;     /* a Linear or a convolution lies between it and the caller's input */
-    bool plain_grad; /* its gradient came from the plain path, so the optimizer takes that path too */
+    bool lent;                  /* a tape, layer, loader or tensor owns it, so baton_tensor_free leaves it alone */
+    bool seen;                  /* a caller may hold it, so its values must last the pass */
+    bool hidden;                /* a Linear or a convolution lies between it and the caller's input */
+    bool plain_grad;            /* its gradient came from the plain path, so the optimizer takes that path too */
+    const char *expired;        /* why its values are gone, if they are; see autograd/expiry.h */
+    baton_tensor *expired_grad; /* the gradient that was cleared, which a caller may still hold */
 };
 
 /* A leaf with uninitialized values, or one that shares `storage`. NULL with a message on failure. */

@@ -8,21 +8,48 @@ static _Thread_local struct {
     baton_status code;
     size_t place_length;
     bool names_layer;
+    bt_lookup_memory lookup;
     uint64_t count;
 } last;
 
-const char *baton_error(void) { return last.message; }
-baton_status baton_error_code(void) { return last.code; }
+const char *baton_error(void) {
+    last.lookup = BT_LOOKUP_FORGOTTEN;
+    return last.message;
+}
+
+baton_status baton_error_code(void) {
+    last.lookup = BT_LOOKUP_FORGOTTEN;
+    return last.code;
+}
+
 uint64_t bt_error_count(void) { return last.count; }
+
+void bt_remember_lookup(bt_lookup_memory how_long) { last.lookup = how_long; }
+bool bt_lookup_has_failed(void) { return last.lookup != BT_LOOKUP_FORGOTTEN; }
+
+void bt_forget_lookup(void) {
+    if (last.lookup == BT_LOOKUP_THIS_PASS) last.lookup = BT_LOOKUP_FORGOTTEN;
+}
+
+void bt_replace_control_characters(char *text) {
+    for (unsigned char *c = (unsigned char *)text; *c; c++) {
+        bool is_c0 = (*c < ' ' && *c != '\n' && *c != '\t') || *c == 0x7F;
+        bool is_c1 = c[0] == 0xC2 && c[1] >= 0x80 && c[1] <= 0x9F; /* in UTF-8 */
+        if (is_c1) c[1] = '?';
+        if (is_c0 || is_c1) c[0] = '?';
+    }
+}
 
 int bt_fail_at(const char *place, baton_status code, const char *format, va_list arguments) {
     char message[BT_MESSAGE_SIZE]; /* the arguments may point into the last message */
     int place_length = place ? snprintf(message, sizeof message, "%.200s: ", place) : 0;
     vsnprintf(message + place_length, sizeof message - (size_t)place_length, format, arguments);
+    bt_replace_control_characters(message);
     memcpy(last.message, message, strlen(message) + 1);
     last.code = code == BATON_OK ? BATON_ERROR_ARGUMENT : code;
     last.place_length = (size_t)place_length;
     last.names_layer = false;
+    last.lookup = BT_LOOKUP_FORGOTTEN;
     last.count++;
     return (int)last.code;
 }

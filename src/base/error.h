@@ -31,6 +31,19 @@ int bt_error_prefix(const char *format, ...) BT_PRINTF(1, 2);
  * does so, which is that of the innermost layer. */
 void bt_error_in_layer(const char *layer, bool replace_place);
 
+/* A lookup that fails gives NULL, which is also how an op is told "no bias". So the failure is remembered, and an op
+ * that then gets NULL for an optional tensor refuses it. Reading the message forgets it, and so does a later failure.
+ */
+typedef enum { BT_LOOKUP_FORGOTTEN, BT_LOOKUP_THIS_PASS, BT_LOOKUP_ANY_PASS } bt_lookup_memory;
+void bt_remember_lookup(bt_lookup_memory how_long);
+bool bt_lookup_has_failed(void);
+
+/* Forgets a failure that is remembered for this pass only. */
+void bt_forget_lookup(void);
+
+/* Puts ? for each but newline and tab. A message may quote a name from a file, and a terminal must not obey it. */
+void bt_replace_control_characters(char *text);
+
 /* Rises with each failure, which tells whether a user's callback has set a message. */
 uint64_t bt_error_count(void);
 

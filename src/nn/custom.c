@@ -3,7 +3,11 @@
 
 static baton_tensor *custom_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
     uint64_t errors = bt_error_count();
+    int outer_depth = tape->users_depth;
+    tape->users_depth = tape->forward_depth;
     baton_tensor *y = self->custom.forward(tape, self, x);
+    tape->users_depth = outer_depth;
+    bt_forget_lookup(); /* its lookups do not concern the next layer */
     if (!y && errors == bt_error_count()) baton_fail(BATON_ERROR_STATE, "its forward returned NULL without a message");
     return y;
 }

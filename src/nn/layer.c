@@ -1,7 +1,7 @@
 /* Building a layer from parts, and freeing it. */
 #include "nn/layer.h"
 
-#include "base/error.h"
+#include "autograd/expiry.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -123,7 +123,8 @@ static int make_row_major(baton_tensor *tensor) {
 
 static int adopt_tensor(baton_layer *layer, const char *name, baton_tensor *tensor, bool is_parameter) {
     if (!layer || !tensor) return BT_GOT_NULL();
-    if (check_new_part(layer, name)) return (int)baton_error_code();
+    if (bt_tensor_check(tensor, baton_layer_type_name(layer)) || check_new_part(layer, name))
+        return (int)baton_error_code();
     if (tensor->lent)
         return baton_fail(BATON_ERROR_ARGUMENT, "\"%s\" must be a tensor that you made, not a layer's or an op's",
                           name);

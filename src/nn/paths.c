@@ -1,7 +1,7 @@
 /* Paths such as "3.body.0.weight": finding by them, and walking with them. */
 #include "nn/layer.h"
 
-#include "base/error.h"
+#include "nn/lookup.h"
 
 #include <string.h>
 
@@ -49,8 +49,10 @@ baton_tensor *baton_layer_tensor(const baton_layer *net, const char *path) {
     const baton_layer *layer = descend(net, &rest);
     baton_tensor *tensor = bt_layer_own_tensor(layer, rest);
     if (tensor) return tensor;
-    return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "no tensor \"%s\": the %s on the way has no \"%s\"", path,
-                        baton_layer_type_name(layer), rest);
+    baton_fail(BATON_ERROR_ARGUMENT, "no tensor \"%s\": the %s on the way has no \"%s\"", path,
+               baton_layer_type_name(layer), rest);
+    bt_remember_lookup(bt_judge_lookup(net, path, layer, rest));
+    return NULL;
 }
 
 typedef struct {

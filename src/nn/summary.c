@@ -25,9 +25,12 @@ static int width_of(const char *text) {
 
 /* A name may come from a file, so control characters do not reach the terminal. */
 static void write_cell(table *t, const char *text, int spaces) {
-    for (; *text; text++)
-        t->failed |= fputc((unsigned char)*text < ' ' || *text == 0x7F ? '?' : *text, t->stream) == EOF;
-    t->failed |= fprintf(t->stream, "%*s", spaces, "") < 0;
+    char shown[BT_PATH_SIZE];
+    snprintf(shown, sizeof shown, "%s", text);
+    bt_replace_control_characters(shown);
+    for (char *c = shown; *c; c++)
+        if (*c == '\n' || *c == '\t') *c = '?';
+    t->failed |= fprintf(t->stream, "%s%*s", shown, spaces, "") < 0;
 }
 
 static void add_row(table *t, const char *const cells[3], const char *last) {

@@ -30,7 +30,7 @@ static baton_tensor *own_loss(baton_tape *tape, baton_tensor *output, baton_tens
 
 baton_tensor *baton_team_loss(baton_team *team, baton_tape *tape, baton_tensor *output, baton_tensor *target,
                               baton_loss_function *loss, const baton_cross_entropy_options *options) {
-    if (!bt_op_begin(tape, "team_loss", BT_INPUTS(team && target ? output : NULL))) return NULL;
+    if (!bt_op_begin(tape, "team_loss", BT_INPUTS(team ? output : NULL)) || !bt_op_input(tape, target)) return NULL;
     double divisor;
     baton_tensor *own = own_loss(tape, output, target, loss, options, &divisor);
     if (!bt_op_begin(tape, "team_loss", BT_INPUTS(own))) return NULL;

@@ -148,9 +148,9 @@ static int cross_off(const char *path, baton_layer *layer, void *seen) {
 static void the_zoo_holds_every_type_and_clones_alike(void **state) {
     (void)state;
     bool seen[100] = {0};
-    for (int i = 0; i < ZOO_COUNT; i++) {
+    for (int i = 0; i < ZOO_COUNT_WITH_INDICES; i++) {
         baton_shape input;
-        baton_layer *net = zoo_network(i, &input), *copy = MADE(bt_layer_clone(net));
+        baton_layer *net = zoo_network(i, &input), *copy = MADE(baton_layer_clone(net));
         assert_ok(baton_each_layer(copy, cross_off, seen));
         assert_same_outputs(copy, net, input, 0);
         baton_layer_free(net);

@@ -46,8 +46,8 @@ def buffer(*shape: int) -> Input:
     return Input("buffer", shape)
 
 
-def labels(count: int) -> Input:
-    return Input("labels", (count,))
+def labels(*shape: int) -> Input:
+    return Input("labels", shape)
 
 
 def row(call: Callable[..., Any], *cases: Case, modes: tuple[str, ...] = ("train",)) -> Row:
@@ -113,14 +113,17 @@ ROWS = {
     "permute": row(lambda x: x.permute(2, 0, -1, 1)),
     "slice": row(lambda x: x[:, 1:-1], [(2, 5, 3, 3)]),
     "concat": row(lambda *x: torch.cat(x, 1), [IMAGE, (2, 1, 5, 7), (2, 2, 5, 7)]),
-    "cross_entropy": row(F.cross_entropy, [(2, 3), labels(2)], [(7, 19), labels(7)]),
+    "cross_entropy": row(F.cross_entropy, [(2, 3), labels(2)], [(7, 19), labels(7)], [IMAGE, labels(2, 5, 7)]),
     "cross_entropy_smoothed": row(lambda x, y: F.cross_entropy(x, y, label_smoothing=0.2), [(7, 5), labels(7)]),
     "cross_entropy_weighted": row(
-        lambda x, y, w: F.cross_entropy(x, y, w, label_smoothing=0.1), [(7, 5), labels(7), buffer(5)]
+        lambda x, y, w: F.cross_entropy(x, y, w, label_smoothing=0.1),
+        [(7, 5), labels(7), buffer(5)],
+        [(2, 5, 3), labels(2, 3), buffer(5)],
     ),
     "mse": row(F.mse_loss, [(2, 3, 5), (2, 3, 5)]),
     "bce_with_logits": row(F.binary_cross_entropy_with_logits, [(2, 3, 5), Input("unit", (2, 3, 5))]),
     "relu": row(F.relu),
+    "relu6": row(lambda x: F.relu6(x * 5)),
     "leaky_relu": row(lambda x: F.leaky_relu(x, 0.2)),
     "elu": row(lambda x: F.elu(x, 0.7)),
     "gelu": row(F.gelu),
@@ -128,6 +131,7 @@ ROWS = {
     "sigmoid": row(torch.sigmoid, [IMAGE], [()]),
     "tanh": row(torch.tanh),
     "linear": row(F.linear, [(2, 5), (3, 5), (3,)], [(13, 37), (35, 37)], [IMAGE, (3, 7), (3,)], [(5,), (3, 5), (3,)]),
+    "embedding": row(lambda w, indices: F.embedding(indices, w), [(4, 5), labels(7)], [(3, 19), labels(2, 3, 2)]),
     "conv2d": conv([IMAGE, (5, 3, 3, 3), (5,)], [WIDE, (17, 19, 1, 1)], [(2, 16, 6, 7), (16, 16, 3, 3)]),
     "conv2d_padded": conv(
         [(2, 1, 7, 5), (17, 1, 3, 3), (17,)],
@@ -150,6 +154,7 @@ ROWS = {
     "adaptive_avgpool2d": row(lambda x: F.adaptive_avg_pool2d(x, (3, 4)), [IMAGE], [(2, 3, 2, 3)]),
     "global_avgpool2d": row(lambda x: F.adaptive_avg_pool2d(x, 1), [WIDE]),
     "adaptive_avgpool1d": row(lambda x: F.adaptive_avg_pool1d(x, 4), [(2, 3, 11)]),
+    "upsample": row(lambda x: F.interpolate(x, scale_factor=3), [IMAGE], [(2, 3, 5)], [(2, 3, 2, 1, 3)]),
     "batchnorm": moded(
         lambda training, x, gamma, beta, mean, var: F.batch_norm(x, mean, var, gamma, beta, training),
         *([*affine(shape), buffer(shape[1]), buffer(shape[1])] for shape in [(7, 19), (2, 3, 5), WIDE]),

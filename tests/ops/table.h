@@ -44,6 +44,7 @@ OP(mse, baton_mse(t, x[0], x[1]))
 OP(bce_with_logits, baton_bce_with_logits(t, x[0], x[1]))
 
 OP(relu, baton_relu(t, x[0]))
+OP(relu6, baton_relu6(t, baton_mul_scalar(t, x[0], 5)))
 OP(leaky_relu, baton_leaky_relu(t, x[0], 0.2))
 OP(elu, baton_elu(t, x[0], 0.7))
 OP(gelu, baton_gelu(t, x[0]))
@@ -52,6 +53,7 @@ OP(sigmoid, baton_sigmoid(t, x[0]))
 OP(tanh, baton_tanh(t, x[0]))
 
 OP(linear, baton_linear(t, x[0], x[1], x[2]))
+OP(embedding, baton_embedding(t, x[1], x[0]))
 OP(conv2d, baton_conv2d(t, x[0], x[1], x[2], NULL))
 OP(conv2d_padded, baton_conv2d(t, x[0], x[1], x[2], &(baton_conv2d_options){.padding = 1}))
 OP(conv2d_strided, baton_conv2d(t, x[0], x[1], x[2], &(baton_conv2d_options){.stride = 2, .padding = 1}))
@@ -73,6 +75,7 @@ OP(avgpool2d_overlapping, baton_avgpool2d(t, x[0], 3, &(baton_pool2d_options){.s
 OP(adaptive_avgpool2d, baton_adaptive_avgpool2d(t, x[0], 3, 4))
 OP(global_avgpool2d, baton_adaptive_avgpool2d(t, x[0], 1, 1))
 OP(adaptive_avgpool1d, baton_adaptive_avgpool1d(t, x[0], 4))
+OP(upsample, baton_upsample(t, x[0], 3))
 
 OP(batchnorm, baton_batchnorm(t, x[0], x[1], x[2], x[3], x[4], 0.1, NULL))
 OP(batchnorm_bare, baton_batchnorm(t, x[0], NULL, NULL, x[1], x[2], 0.7, &(baton_norm_options){.eps = 0.1}))
