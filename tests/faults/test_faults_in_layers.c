@@ -19,7 +19,7 @@ static void building(void **state) {
 static int make_optimizer(void) { return !(scene.optimizer = baton_adam(scene.net, 0.1, NULL)); }
 static void prepare_network(void) { assert_ok(build()); }
 
-static int take_notes(void) {
+static int set_info(void) {
     baton_names names = {2, (const char *[]){"a", "b"}};
     baton_scaling scaling = {1, &(double){1}, &(double){2}};
     return baton_layer_set_info(scene.net, &(baton_model_info){BATON_SHAPE(2), .input_scaling = scaling, names, names});
@@ -28,7 +28,7 @@ static int take_notes(void) {
 static void setting_up(void **state) {
     (void)state;
     sweep_memory((trial){prepare_network, make_optimizer});
-    sweep_memory((trial){prepare_network, take_notes});
+    sweep_memory((trial){prepare_network, set_info});
 }
 
 static int zoo_index;
@@ -42,6 +42,7 @@ static void prepare_pass(void) {
         zoo_index < ZOO_COUNT
             ? zoo_network(zoo_index, &input)
             : BATON_SEQUENTIAL(
+                  baton_nn_conv2d(32, 32, 1, NULL),
                   baton_nn_residual(BATON_SEQUENTIAL(baton_nn_conv2d(32, 32, 3, &(baton_conv2d_options){.padding = 1}),
                                                      baton_nn_batchnorm2d(32, NULL)),
                                     baton_nn_identity()),
@@ -63,10 +64,10 @@ static int backward(void) { return baton_backward(scene.tape, scene.output); }
 
 static void passes(void **state) {
     (void)state;
-    const int networks[] = {0, 1, 2, ZOO_COUNT};
+    const int networks[] = {0, 1, 2, ZOO_COUNT - 1, ZOO_COUNT};
     for (size_t i = 0; i < sizeof networks / sizeof *networks; i++) {
         zoo_index = networks[i];
-        options.plain_conv = options.no_fusion = zoo_index == 1;
+        options = (baton_tape_options){.plain = zoo_index == 1, .no_fusion = zoo_index == 2};
         mode = BATON_EVAL;
         sweep_memory((trial){prepare_pass, forward});
         mode = BATON_TRAIN;
@@ -77,10 +78,13 @@ static void passes(void **state) {
 
 static int fold(void) { return !(scene.made_net = baton_fold(scene.net)); }
 
+static int copy(void) { return !(scene.made_net = baton_layer_clone(scene.net)); }
+
 static void folding(void **state) {
     (void)state;
     zoo_index = 1;
     sweep_memory((trial){prepare_pass, fold});
+    sweep_memory((trial){prepare_network, copy});
 }
 
 int main(void) {

@@ -56,7 +56,7 @@ static void every_kind_of_network_keeps_its_outputs(void **state) {
     }
 }
 
-static void it_merges_across_sequentials_and_keeps_paths_and_notes(void **state) {
+static void it_merges_across_sequentials_and_keeps_paths_and_info(void **state) {
     (void)state;
     baton_layer *net = BATON_SEQUENTIAL(
         BATON_SEQUENTIAL(baton_nn_linear(3, 4, &(baton_linear_options){.no_bias = true})), baton_nn_dropout(0.5),
@@ -125,15 +125,35 @@ static void a_custom_layer_is_refused_by_name(void **state) {
     baton_layer_free(net);
 }
 
+/* Merged, the layer would compute 1.83·x − 18,257,000 in floats, and give 0, 2 and 4. */
+static void a_mean_far_from_zero_is_left_alone(void **state) {
+    (void)state;
+    baton_layer *net = BATON_SEQUENTIAL(baton_nn_linear(1, 1, &(baton_linear_options){.no_bias = true}),
+                                        baton_nn_batchnorm1d(1, NULL));
+    set(net, "0.weight", (float[]){1});
+    set(net, "1.running_mean", (float[]){1e7F});
+    set(net, "1.running_var", (float[]){0.3F});
+    baton_layer *folded = MADE(baton_fold(net));
+    assert_non_null(strstr(baton_why_not_folded(MADE(baton_layer_find(folded, "1"))), "lose digits"));
+    baton_tensor *x = baton_tensor_new(BATON_SHAPE(3, 1), (float[]){1e7F, 1e7F + 1, 1e7F + 2}),
+                 *y = zoo_evaluate(folded, x);
+    assert_values(y, 1e-4, 0, 1.82571, 3.65142);
+    baton_tensor_free(x);
+    baton_tensor_free(y);
+    baton_layer_free(folded);
+    baton_layer_free(net);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bias_1_and_variance_4_give_bias_one_half),
         cmocka_unit_test(every_kind_of_network_keeps_its_outputs),
-        cmocka_unit_test(it_merges_across_sequentials_and_keeps_paths_and_notes),
+        cmocka_unit_test(it_merges_across_sequentials_and_keeps_paths_and_info),
         cmocka_unit_test(an_output_with_a_second_user_is_left_alone),
         cmocka_unit_test(a_linear_on_another_axis_is_left_alone),
         cmocka_unit_test(sizes_elsewhere_give_a_third_axis_away),
         cmocka_unit_test(weights_that_would_overflow_are_left_alone),
+        cmocka_unit_test(a_mean_far_from_zero_is_left_alone),
         cmocka_unit_test(a_custom_layer_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,8 +32,10 @@ static void both_paths_learn_the_same_weights_and_statistics(void **state) {
     (void)state;
     for (int i = 0; i < ZOO_COUNT_WITH_INDICES; i++) {
         baton_shape shape;
-        baton_layer *fast = keep_layer(zoo_network(i, &shape)), *plain = keep_layer(baton_layer_clone(fast));
-        baton_tensor *x = keep(zoo_input(fast, shape));
+        baton_layer *body = zoo_network(i, &shape);
+        baton_tensor *x = keep(zoo_input(body, shape));
+        baton_layer *fast = keep_layer(BATON_SEQUENTIAL(body, zoo_custom_layer())),
+                    *plain = keep_layer(baton_layer_clone(fast));
         train(fast, x, false);
         train(plain, x, true);
         assert_ok(baton_each_tensor(plain, compare_with, fast));
