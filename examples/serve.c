@@ -15,13 +15,18 @@ static atomic_int bad_requests;
 
 /* Prediction never writes to the model, so it needs no lock. The model's info gives the size, scaling and names. */
 static int answer(const baton_layer *net, const char *path) {
-    baton_dataset *file = baton_dataset_open(path, BATON_SPLIT_ALL, &(baton_dataset_options){.unlabeled = true});
-    baton_shape shape = baton_dataset_info(file).input; /* [channels, height, width] */
+    baton_model_info info = baton_layer_info(net);
+    baton_dataset *file =
+        baton_dataset_open(path, BATON_SPLIT_ALL, &(baton_dataset_options){.like = &info, .unlabeled = true});
+    if (!file) return 1;
     const uint8_t *pixels = baton_dataset_example(file, 0).pixels;
+    int64_t channels = info.input.dims[0], height = info.input.dims[1], width = info.input.dims[2];
 
-    /* Pixels from a camera or a socket would go in here just the same. */
+    /* Pixels from a camera or a socket would go in here just the same, at any size. */
     baton_prediction best;
-    int failed = baton_predict_pixels(net, pixels, shape.dims[1], shape.dims[2], shape.dims[0], &best, NULL);
+    int failed = baton_dataset_count(file) == 1
+                     ? baton_predict_pixels(net, pixels, height, width, channels, &best, NULL)
+                     : baton_fail(BATON_ERROR_ARGUMENT, "%s: expected one picture", path);
     if (!failed) printf("%s: %s (%.0f%%)\n", path, best.name, 100 * best.value);
     baton_dataset_free(file);
     return failed;
