@@ -35,6 +35,22 @@ static void export_goes_by_the_extension_and_the_stored_shape(void **state) {
     baton_layer_free(net);
 }
 
+static void export_replaces_only_what_it_has_written(void **state) {
+    (void)state;
+    baton_layer *net = baton_nn_linear(5, 2, NULL);
+    assert_ok(baton_layer_set_info(net, &(baton_model_info){.input = BATON_SHAPE(5)}) || baton_save(net, "five"));
+    baton_layer_free(net);
+    const char *const cases[][2] = {{"main.c", "main.c"}, {"other.h", "other.c"}, {"text.onnx", "text.onnx"}};
+    for (int i = 0; i < 3; i++) {
+        const char *mine = cases[i][0], *out = cases[i][1];
+        assert_exits(1, "echo 'by hand' >%s && baton export five --out %s", mine, out);
+        assert_holds(text_in("stderr"), mine, "--force");
+        assert_string_equal(text_in(mine), "by hand\n");
+        assert_exits(0, "baton export five --out %s --force && baton export five --out %s", out, out);
+        assert_exits(0, ": >%s && baton export five --out %s && [ -s %s ]", mine, out, mine);
+    }
+}
+
 /* A new source with the old header would overrun its workspace. */
 static void a_header_that_cannot_be_written_leaves_the_source_as_it_was(void **state) {
     (void)state;
@@ -69,6 +85,7 @@ int main(void) {
         cmocka_unit_test(fold_says_what_it_merged_and_what_stays),
         cmocka_unit_test(export_goes_by_the_extension_and_the_stored_shape),
         cmocka_unit_test(a_header_that_cannot_be_written_leaves_the_source_as_it_was),
+        cmocka_unit_test(export_replaces_only_what_it_has_written),
         cmocka_unit_test(the_locale_changes_no_byte),
     };
     return cmocka_run_group_tests(tests, enter_workspace, leave_workspace);
