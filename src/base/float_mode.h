@@ -30,4 +30,15 @@ static inline bt_float_mode bt_flush_denormals(void) {
     return before;
 }
 
+/* Within that mode, computes with denormals again. Returns the mode before. */
+static inline bt_float_mode bt_keep_denormals(void) {
+    bt_float_mode before = bt_flush_denormals();
+#if defined(__x86_64__)
+    bt_restore_float_mode(0x1F80);
+#else
+    bt_restore_float_mode(0);
+#endif
+    return before;
+}
+
 #endif
