@@ -9,20 +9,27 @@
 /* Fewer examples say too little about an accuracy. */
 enum { FEWEST_EXAMPLES = 20 };
 
-static int keep_if_softmax(const char *path, baton_layer *layer, void *last_path) {
-    if (layer->kind->is.softmax) snprintf(last_path, BT_PATH_SIZE, "%s", path);
+typedef struct {
+    const baton_layer *layer;
+    char path[BT_PATH_SIZE];
+} place;
+
+static int find_path(const char *path, baton_layer *layer, void *context) {
+    place *where = context;
+    if (layer == where->layer) snprintf(where->path, sizeof where->path, "%s", path);
     return 0;
 }
 
 /* Cross-entropy takes a softmax of its input. Probabilities differ by 1 at most, so the best that it can then give one
  * of C classes is e / (e + C − 1). */
 static int judge_softmax(bt_examination *exam) {
-    if (exam->trial.classes < 2 || !bt_ends_in_softmax(exam->net)) return 0;
-    char path[BT_PATH_SIZE] = "";
-    baton_each_layer(exam->net, keep_if_softmax, path);
+    const baton_layer *softmax = bt_last_softmax(exam->net);
+    if (!softmax || exam->trial.classes < 2) return 0;
+    place where = {.layer = softmax};
+    baton_each_layer(exam->net, find_path, &where);
     double classes = (double)exam->trial.classes, least_loss = log(1 + (classes - 1) / exp(1));
     return bt_add_finding(
-        exam, BATON_SOFTMAX_BEFORE_LOSS, path, least_loss, 0,
+        exam, BATON_SOFTMAX_BEFORE_LOSS, where.path, least_loss, 0,
         "Leave the Softmax out. Cross-entropy takes raw scores, and `baton predict` and "
         "baton_predict turn them into probabilities.",
         "The network ends in a Softmax, and cross-entropy takes a second one. With %.0f classes, that "

@@ -62,7 +62,7 @@ static bool has_scores(const baton_tensor *output, const baton_batch *batch) {
 
 /* p(best) − p(other), where `best` has the largest score. */
 static double probability_gap(const baton_layer *net, const float *row, int64_t classes, int32_t best, int32_t other) {
-    if (bt_ends_in_softmax(net)) return row[best] - row[other];
+    if (bt_last_softmax(net)) return row[best] - row[other];
     double sum = 0;
     for (int64_t i = 0; i < classes; i++) sum += exp((double)row[i] - row[best]);
     return (1 - exp((double)row[other] - row[best])) / sum;
@@ -82,7 +82,7 @@ static void compare_answers(bt_trial *trial, const baton_layer *net, const baton
     int64_t classes = output->shape.dims[1];
     for (int64_t i = 0; i < batch->size; i++) {
         const float *row = bt_floats(output) + i * classes;
-        int32_t after = bt_largest(row, classes), before = stored ? stored[i] : after;
+        int32_t after = bt_argmax(row, classes), before = stored ? stored[i] : after;
         if (trial->scored) count_answer(trial, bt_labels(batch->y)[i], before, after);
         else if (after != before) trial->expected_lead += probability_gap(net, row, classes, after, before);
     }
@@ -99,7 +99,7 @@ static int try_batch(bt_trial *trial, baton_tape *tape, const baton_layer *net, 
         if (!output) return (int)baton_error_code();
         int64_t classes = output->shape.dims[1];
         for (int64_t i = 0; has_scores(output, batch) && i < batch->size; i++)
-            stored[i] = bt_largest(bt_floats(output) + i * classes, classes);
+            stored[i] = bt_argmax(bt_floats(output) + i * classes, classes);
     }
     const baton_tensor *output = run_with_measured(trial, tape, net, batch->x, population);
     if (!output) return (int)baton_error_code();
