@@ -148,7 +148,8 @@ bool bt_json_to_shape(const json_t *value, baton_shape *shape) {
 
 int bt_json_mismatch(const char *what, const char *form, const json_t *value) {
     char *text = value ? dump_with_digits(value, 15) : NULL;
-    const char *shown = text ? text : value ? "something else" : "nothing";
+    const char *shown = value ? text : "nothing";
+    if (!shown) shown = "something else"; /* there was no memory for its text */
     baton_fail(BATON_ERROR_FORMAT, "expected %s as %s, got %.60s%s", what, form, shown,
                strlen(shown) > 60 ? "..." : "");
     free(text);
