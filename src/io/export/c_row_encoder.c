@@ -5,7 +5,6 @@
 #include "nn/info.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,7 +22,7 @@ static entry scaling_of(const bt_c_files *f, int64_t input) {
 /* In a model without encodings, column i is input i, and a gap takes the mean. With no mean either, it is an error. */
 static baton_encoding encoding_of(const bt_c_files *f, int64_t column) {
     if (f->info.table.encodings) return f->info.table.encodings[column];
-    return (baton_encoding){.fill = f->info.input_scaling.count ? scaling_of(f, column).mean : NAN};
+    return (baton_encoding){.fill = bt_fill_of(&f->info, column, f->info.columns.count)};
 }
 
 /* A `decimal` of c_cell_routines.c: -1.25000000000000000e+03 becomes {-125000000000000000, 3 - 17}. */
