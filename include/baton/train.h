@@ -91,6 +91,9 @@ BATON_API int baton_predict_floats(const baton_layer *net, const float *values, 
                                    baton_tensor **outputs);
 BATON_API int baton_predict_pixels(const baton_layer *net, const uint8_t *pixels, int64_t height, int64_t width,
                                    int64_t channels, baton_prediction *prediction, baton_tensor **outputs);
+/* The same for one row of a table as text: a cell for each of the info's `columns`, in their order. NULL is a gap. */
+BATON_API int baton_predict_cells(const baton_layer *net, const char *const *cells, int64_t count,
+                                  baton_prediction *prediction, baton_tensor **outputs);
 
 BATON_END_DECLARATIONS
 #endif

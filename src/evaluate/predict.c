@@ -194,3 +194,11 @@ int baton_predict_pixels(const baton_layer *net, const uint8_t *pixels, int64_t 
     baton_model_info info = baton_layer_info(net);
     return predict_one(net, baton_input_from_pixels(&info, pixels, height, width, channels), prediction, outputs);
 }
+
+int baton_predict_cells(const baton_layer *net, const char *const *cells, int64_t count, baton_prediction *prediction,
+                        baton_tensor **outputs) {
+    if (outputs) *outputs = NULL;
+    if (!net || !cells || !prediction) return BT_GOT_NULL();
+    baton_model_info info = baton_layer_info(net);
+    return predict_one(net, baton_input_from_cells(&info, cells, count), prediction, outputs);
+}

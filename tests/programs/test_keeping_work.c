@@ -4,6 +4,7 @@
 
 #include "apps/common/interrupts.h"
 #include "base/random.h"
+#include "grey_pictures.h"
 #include "io/text.h"
 
 #include <string.h>
@@ -151,6 +152,35 @@ static void resuming_takes_the_runs_flags_from_the_checkpoint(void **state) {
     assert_exits(0, "cmp cut/model.safetensors whole/model.safetensors");
 }
 
+static void one_bad_row_or_picture_costs_the_others_nothing(void **state) {
+    (void)state;
+    assert_exits(0, TRAIN "t.csv --epochs 1 --out b && printf 'a,b,side\\n1,1,1\\nwhat,1,1\\n2,2,0\\n' >rows.csv");
+    assert_complains(1, "baton predict b/model.safetensors rows.csv --csv", "rows.csv", "what");
+    assert_holds(text_in("stdout"), "rows.csv,1,", "rows.csv,3,");
+    assert_null(strstr(text_in("stdout"), "rows.csv,2,"));
+
+    write_grey_pictures("pets/cat", 3, 40);
+    write_grey_pictures("pets/dog", 3, 120);
+    assert_complains(1, "echo no >pets/dog/bad.png && " TRAIN "pets --epochs 1 --out b", "bad.png", "--skip-bad");
+    assert_complains(0, TRAIN "pets --epochs 1 --skip-bad --out b", "bad.png");
+    assert_complains(1, "baton predict b/model.safetensors pets --json", "bad.png");
+    assert_int_equal(json_array_size(json_object_get(json_in("stdout"), "predictions")), 6);
+}
+
+/* A picture that is decoded would be found to be bad. */
+static void a_limit_decodes_only_the_pictures_that_it_draws(void **state) {
+    (void)state;
+    write_grey_pictures("many/train/cat", 50, 40);
+    write_grey_pictures("many/train/dog", 50, 120);
+    write_grey_pictures("many/test/cat", 2, 40);
+    write_grey_pictures("many/test/dog", 2, 120);
+    assert_complains(1, "head -c 60 many/train/cat/8.bmp >many/train/cat/7.bmp && " TRAIN "many --epochs 1 --out l",
+                     "7.bmp");
+    assert_exits(0, TRAIN "many --limit 4 --epochs 1 --out l && " TRAIN "many --resume --epochs 2 --out l");
+    assert_exits(0, "baton recalibrate l/model.safetensors many --split train --limit 4 --out l/new && "
+                    "baton diagnose l/model.safetensors many --split train --limit 4");
+}
+
 static void assert_plain(const char *path) {
     for (const char *c = text_in(path); *c; c++) assert_true(*c == '\n' || (unsigned char)*c >= ' ');
 }
@@ -187,6 +217,8 @@ int main(void) {
                                        cmocka_unit_test(a_later_ctrl_c_ends_the_program_at_once),
                                        cmocka_unit_test(resuming_refuses_what_contradicts_the_checkpoint),
                                        cmocka_unit_test(resuming_takes_the_runs_flags_from_the_checkpoint),
+                                       cmocka_unit_test(one_bad_row_or_picture_costs_the_others_nothing),
+                                       cmocka_unit_test(a_limit_decodes_only_the_pictures_that_it_draws),
                                        cmocka_unit_test(control_characters_stay_off_the_terminal)};
     return cmocka_run_group_tests(tests, write_table, leave_workspace);
 }

@@ -28,10 +28,15 @@ flag skip_bad_flag(void);
 /* What all of these flags say. The lists of columns are lent until the next call. */
 baton_dataset_options reading_options(void);
 
-/* Opens data as the model's training data was, and says on standard error what it has left out or filled in. For
- * BATON_SPLIT_TEST it takes all of the data if there is no such split. */
-baton_dataset *open_for_model(const baton_layer *net, const char *path, baton_split split,
-                              baton_dataset_options options);
+typedef struct {
+    baton_split split; /* BATON_SPLIT_TEST takes all of the data if there is no such split */
+    baton_dataset_options options;
+    int64_t limit; /* if not 0, a folder gives at most this many pictures, drawn by `seed` */
+    uint64_t seed;
+} data_request;
+
+/* Opens data as the model's training data was, and says on standard error what it has left out or filled in. */
+baton_dataset *open_for_model(const baton_layer *net, const char *path, data_request request);
 
 /* Whether two lists hold the same names, in any order. Neither has a name twice. */
 bool have_same_names(baton_names one, baton_names other);

@@ -22,7 +22,8 @@ int run_eval(int argc, char **argv) {
                 argc, argv);
 
     baton_layer *net = use_data_flags() ? NULL : baton_load(model);
-    baton_dataset *data = open_for_model(net, path, BATON_SPLIT_TEST, reading_options());
+    baton_dataset *data =
+        open_for_model(net, path, (data_request){.split = BATON_SPLIT_TEST, .options = reading_options()});
     score_card card;
     int status = fill_score_card(&card, net, data);
     if (!status) status = print_scores(&card, as_json);

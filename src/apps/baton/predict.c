@@ -17,17 +17,17 @@ typedef struct {
 } input_file;
 
 static void open_input(input_file *input, const baton_layer *net) {
-    baton_dataset_options options = reading_options();
-    options.unlabeled = true;
-    options.skip_bad = true;
-    input->data = open_for_model(net, input->path, BATON_SPLIT_ALL, options);
+    data_request request = {.split = BATON_SPLIT_ALL, .options = reading_options()};
+    request.options.unlabeled = true;
+    request.options.skip_bad = true;
+    input->data = open_for_model(net, input->path, request);
     if (!input->data) input->code = exit_code(1);
+    else if (baton_dataset_skipped(input->data).count) input->code = EXIT_FAILURE;
 }
 
 static int take_answer(const bt_answer *answer, void *context) {
     input_file *input = context;
     baton_example example = baton_dataset_example(input->data, answer->index);
-    example.row = example.file ? 1 : answer->index + 1;
     if (!example.file) example.file = input->path;
     if (answer->finite) return write_answer(input->sheet, &example, answer);
     input->code = exit_code(baton_fail(BATON_ERROR_NUMERIC, "%s: row %" PRId64 ": the prediction is not finite",
@@ -51,6 +51,9 @@ static int answer_files(const baton_layer *net, word_list paths, answer_form for
         inputs[i] = (input_file){.path = paths.items[i], .sheet = &sheet};
         if (takes_tables) open_input(&inputs[i], net);
     }
+    for (int i = 0; i < paths.count && !sheet.id_column.bytes; i++)
+        if (inputs[i].data && bt_dataset_id_column(inputs[i].data))
+            bt_text_add(&sheet.id_column, bt_dataset_id_column(inputs[i].data));
 
     int code = 0;
     for (int i = 0; i < paths.count; i++) {

@@ -2,6 +2,7 @@
 #include "apps/baton/commands.h"
 
 #include "apps/baton/task.h"
+#include "data/dataset.h"
 #include "report/escape.h"
 
 #include <stdlib.h>
@@ -44,7 +45,8 @@ flag categories_flag(void) {
 }
 
 flag skip_bad_flag(void) {
-    return (flag){"--skip-bad", "go on without the pictures or rows that cannot be read", .on = &skip_bad, .kept = true};
+    return (flag){"--skip-bad", "go on without the pictures or rows that cannot be read", .on = &skip_bad,
+                  .kept = true};
 }
 
 static baton_names split_at_commas(column_list *list, const char *flag_name) {
@@ -84,11 +86,31 @@ baton_dataset_options reading_options(void) {
 
 int use_data_flags(void) { return baton_set_threads((int)threads); }
 
-baton_dataset *open_for_model(const baton_layer *net, const char *path, baton_split split,
-                              baton_dataset_options options) {
+/* Decodes only the pictures that are drawn. Other data comes whole, since it has been read anyway. */
+static baton_dataset *open_pictures_drawn(const char *path, const data_request *request) {
+    baton_dataset *listed = bt_dataset_list(path, request->split, &request->options);
+    if (!listed || !listed->examples->only_listed) return listed;
+    bool too_many = baton_dataset_count(listed) > request->limit;
+    baton_dataset *drawn = too_many ? baton_dataset_sample(listed, request->limit, request->seed)
+                                    : baton_dataset_part(listed, 0, baton_dataset_count(listed));
+    baton_dataset_free(listed);
+    if (drawn && !bt_dataset_decode(&drawn)) return drawn;
+    baton_dataset_free(drawn);
+    return NULL;
+}
+
+baton_dataset *open_for_model(const baton_layer *net, const char *path, data_request request) {
     if (!net) return NULL;
     baton_model_info info = baton_layer_info(net);
-    options.like = &info;
-    if (split == BATON_SPLIT_TEST && !baton_dataset_has_split(path, split)) split = BATON_SPLIT_ALL;
-    return baton_dataset_open(path, split, &options);
+    request.options.like = &info;
+    if (request.split == BATON_SPLIT_TEST && !baton_dataset_has_split(path, request.split))
+        request.split = BATON_SPLIT_ALL;
+    baton_dataset *data =
+        request.limit ? open_pictures_drawn(path, &request) : baton_dataset_open(path, request.split, &request.options);
+    if (!data) return NULL;
+    baton_names skipped = baton_dataset_skipped(data);
+    for (int64_t i = 0; i < skipped.count; i++) bt_print_line(stderr, "Left out %s", skipped.names[i]);
+    if (!describe_reading(data)) return data;
+    baton_dataset_free(data);
+    return NULL;
 }

@@ -22,14 +22,14 @@ static const flag data_flag = {"DATA", "pictures, a table, or IDX or CIFAR files
 static const flag split_flag = {"--split NAME", "the part of the data (default: test if it has one, or else all)",
                                 .choice = &split, .names = split_names};
 
-static baton_dataset *open_data(const baton_layer *net, bool unlabeled) {
+static baton_dataset *open_data(const baton_layer *net, bool unlabeled, int64_t limit, uint64_t seed) {
     if (!net) return NULL;
     bool has_test = baton_dataset_has_split(path, BATON_SPLIT_TEST);
     if (split == BATON_SPLIT_TEST && !has_test) return BT_FAIL_NULL(BATON_ERROR_ARGUMENT, "%s has no test split", path);
     if (split < 0) split = has_test ? BATON_SPLIT_TEST : BATON_SPLIT_ALL;
-    baton_dataset_options options = reading_options();
-    options.unlabeled = unlabeled;
-    return open_for_model(net, path, (baton_split)split, options);
+    data_request request = {.split = (baton_split)split, .options = reading_options(), .limit = limit, .seed = seed};
+    request.options.unlabeled = unlabeled;
+    return open_for_model(net, path, request);
 }
 
 /* Such as "10,000 examples of the test split". */
@@ -84,7 +84,7 @@ int run_recalibrate(int argc, char **argv) {
     options.seed = (uint64_t)seed;
 
     baton_layer *net = use_data_flags() || check_replaceable_by_model(out, model) ? NULL : load_with_batchnorm();
-    baton_dataset *data = open_data(net, true);
+    baton_dataset *data = open_data(net, true, options.examples, options.seed);
     int status =
         baton_recalibrate(net, data, &options) || baton_save(net, out) || print_recalibrated(data, &options, out);
     baton_dataset_free(data);
@@ -95,12 +95,12 @@ int run_recalibrate(int argc, char **argv) {
 /* ---- diagnose ---- */
 
 /* Labels that cannot be read do not stop the measuring, but the reason is told. */
-static baton_dataset *open_with_any_labels(const baton_layer *net) {
-    baton_dataset *data = open_data(net, false);
+static baton_dataset *open_with_any_labels(const baton_layer *net, int64_t limit) {
+    baton_dataset *data = open_data(net, false, limit, 0);
     if (data || !net) return data;
     char reason[BT_MESSAGE_SIZE];
     snprintf(reason, sizeof reason, "%s", baton_error());
-    data = open_data(net, true);
+    data = open_data(net, true, limit, 0);
     if (data) bt_print_line(stderr, "Going on without labels: %s", reason);
     return data;
 }
@@ -142,14 +142,14 @@ static int print_diagnosis(const baton_diagnosis *diagnosis, const char *out) {
 int run_diagnose(int argc, char **argv) {
     const char *out = NULL;
     bool as_json = false;
-    baton_diagnose_options options = {0};
+    baton_diagnose_options options = {.examples = 10000};
     const flag flags[] = {
         model_flag,
         data_flag,
         {"--json", "print the findings as JSON", .on = &as_json},
         {"--out DIR", "write a report that plots stored against measured statistics", .text = &out},
         split_flag,
-        {"--limit N", "use at most this many examples (default 10000)", .integer = &options.examples, .positive = true},
+        {"--limit N", "use at most this many examples", .integer = &options.examples, .positive = true},
         {"--batch-size N", "the batch size in training, if the model does not hold it", .integer = &options.batch_size,
          .positive = true},
         force_flag(),
@@ -160,9 +160,10 @@ int run_diagnose(int argc, char **argv) {
                 argc, argv);
 
     baton_layer *net = use_data_flags() ? NULL : baton_load(model);
-    baton_dataset *data = open_with_any_labels(net);
+    baton_dataset *data = open_with_any_labels(net, options.examples);
     baton_diagnosis diagnosis = {0};
-    int status = !data || (out && claim_folder_for_page(out)) || baton_diagnose(net, data, &options, &diagnosis) || (out && save_report(&diagnosis, out)) ||
+    int status = !data || (out && claim_folder_for_page(out)) || baton_diagnose(net, data, &options, &diagnosis) ||
+                 (out && save_report(&diagnosis, out)) ||
                  (as_json ? print_json(bt_diagnosis_json(&diagnosis)) : print_diagnosis(&diagnosis, out));
     baton_diagnosis_free(&diagnosis);
     baton_dataset_free(data);

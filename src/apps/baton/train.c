@@ -41,7 +41,8 @@ static void read_flags(training *self, int argc, char **argv) {
         {"", .rows = table_flags},
         categories_flag(),
         skip_bad_flag(),
-        {"--in-order", "validate on the last rows, as data in time order needs", .on = &reading->in_order, .kept = true},
+        {"--in-order", "validate on the last rows, as data in time order needs", .on = &reading->in_order,
+         .kept = true},
         {"--limit N", "train on only this many examples", .integer = &reading->limit, .positive = true, .kept = true},
         {"--resume", "go on from the checkpoint in the folder for the results", .on = &fit->resume},
         {"--json", "print the scores as JSON", .on = &self->as_json},
@@ -171,8 +172,7 @@ static int train(training *self) {
 
     baton_layer_free(self->net);
     self->net = baton_load(self->model_path);
-    if (!self->net) return (int)baton_error_code();
-    return self->freeze ? freeze_body(self->net) : 0;
+    return self->net ? 0 : (int)baton_error_code();
 }
 
 int run_train(int argc, char **argv) {

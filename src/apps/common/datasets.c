@@ -1,5 +1,7 @@
 #include "apps/common/datasets.h"
 
+#include "data/dataset.h"
+
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +21,12 @@ static bool replace(baton_dataset **whole, baton_dataset *part) {
     return part != NULL;
 }
 
+/* With a limit, picture files are only listed at first, so that those which are not drawn cost nothing. */
+static baton_dataset *open_split(const char *path, baton_split split, const baton_dataset_options *options,
+                                 int64_t limit) {
+    return limit ? bt_dataset_list(path, split, options) : baton_dataset_open(path, split, options);
+}
+
 static bool open_test(data_pair *pair, const pair_options *options) {
     pair->held_out = !baton_dataset_has_split(pair->path, BATON_SPLIT_TEST);
     if (pair->held_out) {
@@ -36,12 +44,15 @@ static bool open_test(data_pair *pair, const pair_options *options) {
 }
 
 int open_pair(data_pair *pair, const char *path, const pair_options *options) {
-    *pair = (data_pair){path, baton_dataset_open(path, BATON_SPLIT_TRAIN, &options->open)};
+    *pair = (data_pair){.path = path, .train = open_split(path, BATON_SPLIT_TRAIN, &options->open, options->limit)};
     if (!pair->train || !open_test(pair, options)) return (int)baton_error_code();
     if (options->need_classes && !baton_dataset_info(pair->train).classes.count)
         return baton_fail(BATON_ERROR_ARGUMENT, "%s: expected examples with classes", path);
-    if (options->limit && !replace(&pair->train, baton_dataset_sample(pair->train, options->limit, 0)))
-        return (int)baton_error_code();
+    if (options->limit) {
+        if (!replace(&pair->train, baton_dataset_sample(pair->train, options->limit, 0)) ||
+            bt_dataset_decode(&pair->train) || bt_dataset_decode(&pair->test))
+            return (int)baton_error_code();
+    }
     return options->standardize ? baton_dataset_standardize(pair->train) : 0;
 }
 

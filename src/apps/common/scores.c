@@ -72,7 +72,8 @@ void add_breakdown(bt_page *page, const score_card *card) {
     if (breakdown->classes) bt_page_classes(page, breakdown->tallies, breakdown->classes, card->class_names);
     if (breakdown->rows)
         bt_page_text(page, "The model scores %s. The baseline, always predicting the mean, scores %s.",
-                     score_text(card->net, card->score, score), score_text(card->net, bt_baseline(breakdown), baseline));
+                     score_text(card->net, card->score, score),
+                     score_text(card->net, bt_baseline(breakdown), baseline));
 }
 
 /* Of the classes that are under a third as common as the commonest, the one with the lowest recall, if that is under a
@@ -91,6 +92,12 @@ static int64_t neglected_class(const bt_breakdown *breakdown) {
     return neglected;
 }
 
+static bool finds_most_of_each_class(const bt_breakdown *breakdown) {
+    for (int64_t c = 0; c < breakdown->classes; c++)
+        if (bt_recall(breakdown->tallies[c]) <= 0.5) return false;
+    return true;
+}
+
 static void warn(bt_text *warning, bt_page *page) {
     if (!warning->status) bt_print_line(stderr, "Warning: %s", warning->bytes);
     if (!warning->status && page) bt_page_text(page, "Warning: %s", warning->bytes);
@@ -106,8 +113,8 @@ void warn_of_weak_scores(const score_card *card, bool balanced, bt_page *page) {
         bt_text_add(&warning, "the model does no better than always predicting the mean.");
         warn(&warning, page);
     }
-    /* Balancing gives up accuracy on purpose. And with examples of one class alone, no model beats the baseline. */
-    if (!balanced && card->score.accuracy <= baseline.accuracy && baseline.accuracy < 1) {
+    /* A model that finds most of each class may have given up accuracy on purpose, as --balance does. */
+    if (card->score.accuracy <= baseline.accuracy && !finds_most_of_each_class(&card->breakdown)) {
         bt_text warning = {0};
         bt_text_printf(&warning, "the model's accuracy is no better than that of always answering %s.",
                        commonest_name(card, number));
@@ -141,8 +148,8 @@ json_t *breakdown_json(const score_card *card) {
     baton_score baseline = bt_baseline(&card->breakdown);
     if (card->breakdown.rows)
         return bt_json_made(json_pack("{s:o, s:o}", "rmse",
-                                      bt_json_number_or_null(root_mean_square_error(card->net, card->score)), "baseline",
-                                      bt_json_number_or_null(root_mean_square_error(card->net, baseline))));
+                                      bt_json_number_or_null(root_mean_square_error(card->net, card->score)),
+                                      "baseline", bt_json_number_or_null(root_mean_square_error(card->net, baseline))));
     return bt_json_made(
         json_pack("{s:o, s:o}", "baseline", bt_json_number_or_null(baseline.accuracy), "classes", classes_json(card)));
 }
