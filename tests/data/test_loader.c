@@ -150,8 +150,31 @@ static void bad_options_are_refused(void **state) {
     baton_dataset_free(rows);
 }
 
+/* The target is a copy of the image, as [1, H, W] or as [H, W]; one of another size stays as it is. */
+static void a_target_of_the_images_size_moves_with_it(void **state) {
+    (void)state;
+    enum { IMAGES = 16, ROWS = 4, COLUMNS = 5, ALL = IMAGES * ROWS * COLUMNS };
+    float values[ALL], x[ALL], y[ALL];
+    for (int i = 0; i < ALL; i++) values[i] = (float)(i + 1);
+    const baton_shape shapes[] = {BATON_SHAPE(1, ROWS, COLUMNS), BATON_SHAPE(ROWS, COLUMNS),
+                                  BATON_SHAPE(COLUMNS, ROWS)};
+    for (int i = 0; i < 3; i++) {
+        baton_targets targets = {.values = values, .shape = shapes[i]};
+        baton_dataset *data = MADE(baton_dataset_from_floats(IMAGES, shapes[0], values, &targets));
+        baton_loader *loader = MADE(baton_loader_new(data, IMAGES, &(baton_loader_options){.flip = true, .shift = 2}));
+        baton_batch batch;
+        assert_true(baton_loader_next(loader, &batch));
+        assert_ok(baton_tensor_read(batch.x, x) || baton_tensor_read(batch.y, y));
+        assert_memory_not_equal(x, values, sizeof x);
+        assert_memory_equal(y, i < 2 ? x : values, sizeof y);
+        baton_loader_free(loader);
+        baton_dataset_free(data);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_target_of_the_images_size_moves_with_it),
         cmocka_unit_test(each_epoch_has_every_example_once_in_a_new_order),
         cmocka_unit_test(a_single_last_example_can_join_the_batch_before),
         cmocka_unit_test(a_restored_position_gives_the_same_batches_on_any_threads),

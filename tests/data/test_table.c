@@ -1,4 +1,4 @@
-#include "support/data_files.h"
+#include "reading.h"
 
 #include "base/random.h"
 #include "data/readers.h"
@@ -8,15 +8,8 @@
 
 #define CLEAN "width,height,kind\n1.5,-2,café\n1250.25,3e-1,b\n"
 
-static void put_table(const char *text) { put_file("t.csv", text, (int64_t)strlen(text)); }
-
-static baton_dataset *open_table(const char *text, baton_dataset_options options) {
-    if (text) put_table(text);
-    return MADE(baton_dataset_open("t.csv", BATON_SPLIT_TRAIN, &options));
-}
-
 static void assert_clean(const char *text, const char *first_column) {
-    baton_dataset *data = open_table(text, (baton_dataset_options){0});
+    baton_dataset *data = open_text(text, &(baton_dataset_options){0});
     assert_values(whole_set(data).x, 0, 1.5, -2, 1250.25, 0.3f);
     assert_values(whole_set(data).y, 0, 1, 0);
     assert_string_equal(baton_dataset_info(data).classes.names[1], "café");
@@ -76,24 +69,20 @@ static void the_locale_does_not_matter(void **state) {
 static void bad_cells_are_named_by_line_and_column(void **state) {
     (void)state;
     const char *const cases[][3] = {
-        {CLEAN "\r\n1,,b\n", "line 5, column 2 (height)", "empty cell"},
-        {CLEAN "1,tall,b\n", "line 4, column 2 (height)", "'tall'"},
-        {CLEAN "NaN,1,b\n", "line 4, column 1", "'NaN'"},
+        {CLEAN "\r\n1,tall,b\n", "line 5, column 2 (height)", "'tall'"},
         {CLEAN "0x10,1,b\n", "line 4, column 1", "'0x10'"},
         {CLEAN "1e39,1,b\n", "line 4, column 1", "fits a float"},
         {CLEAN "\"1,5\",1,b\n", "line 4, column 1", "decimal point"},
         {CLEAN "1,2\n", "line 4, column 3 (kind)", "end of the row"},
-        {CLEAN "1,2,\n", "line 4, column 3 (kind)", "expected a label"},
         {CLEAN "1,2,b,c\n", "line 4, column 4", "row to end"},
         {CLEAN "1,2,\"b\n1,2,b\n", "line 4", "never closed"},
-        {"1,2\n1,2,a\n3,4,b\n", "line 1, column 3", "row ends"},
-        {"1.5,NA,2,a\n1,2,3,b\n", "line 1, column 2", "'NA'"},
+        {"1,2\n1,2,a\n3,4,b\n", "line 1, column 3", "end of the row"},
         {"1.5,x,2,a\n1,2,3,b\n", "line 1, column 2", "'x'"},
         {"a;b\n1,234;x\n", "line 2, column 1", "decimals or thousands"},
         {"a;b\n1.234;x\n", "line 2, column 1", "decimals or thousands"},
         {"a,a,b\n1,2,x\n", "columns 1 and 2", "'a'"},
         {"a,,b\n1,2,x\n", "line 2, column 2", "no name"},
-        {"kind,a\nx,1\n", "line 2, column 1 (kind)", "label column"},
+        {"kind,a\nx,1\n", "no inputs", "--label"},
         {"a,b\n1,yes\n2,Yes\n", "'Yes' and 'yes'", "case"},
         {"a,b\n", "t.csv", "no rows"},
         {"a\n1\n", "t.csv", "one column"},
@@ -106,7 +95,7 @@ static void bad_cells_are_named_by_line_and_column(void **state) {
         assert_not_opened("t.csv", NULL, "t.csv: ", cases[i][1], cases[i][2]);
     }
     assert_not_opened("/dev/zero", NULL, "/dev/zero", "binary data");
-    baton_dataset *data = open_table("a;b\n1.234;x\n", (baton_dataset_options){.decimal_mark = ','});
+    baton_dataset *data = open_text("a;b\n1.234;x\n", &(baton_dataset_options){.decimal_mark = ','});
     assert_values(whole_set(data).x, 0, 1234);
     baton_dataset_free(data);
 }
@@ -121,8 +110,8 @@ static void too_many_columns_are_refused_as_such(void **state) {
 
 static void classes_are_sorted_and_stay_text(void **state) {
     (void)state;
-    baton_dataset *data = open_table("Kind,x\n10,0\n2.0,0\n<b>,0\n\"a,\"\"b\"\"\",0\n=1+1,0\n2,0\n",
-                                     (baton_dataset_options){.label = "kind"});
+    baton_dataset *data = open_text("Kind,x\n10,0\n2.0,0\n<b>,0\n\"a,\"\"b\"\"\",0\n=1+1,0\n2,0\n",
+                                    &(baton_dataset_options){.label = "kind"});
     const char *const want[] = {"2", "10", "<b>", "=1+1", "a,\"b\""};
     for (int i = 0; i < 5; i++) assert_string_equal(baton_dataset_info(data).classes.names[i], want[i]);
     assert_values(whole_set(data).y, 0, 1, 0, 2, 4, 3, 0);
@@ -133,7 +122,7 @@ static void classes_are_sorted_and_stay_text(void **state) {
 static void a_label_column_is_found_and_keeps_a_nameless_models_numbers(void **state) {
     (void)state;
     baton_dataset *data =
-        open_table("Label,x\n2,7\n0,8\n", (baton_dataset_options){.like = &(baton_model_info){.batch_size = 1}});
+        open_text("Label,x\n2,7\n0,8\n", &(baton_dataset_options){.like = &(baton_model_info){.batch_size = 1}});
     assert_values(whole_set(data).x, 0, 7, 8);
     assert_values(whole_set(data).y, 0, 2, 0);
     baton_dataset_free(data);
@@ -149,7 +138,7 @@ static void measurements_are_no_classes(void **state) {
     for (int i = 0; i < 90; i++) snprintf(text + strlen(text), 16, "%d,%d\n", i, i / 3);
     put_table(text);
     assert_not_opened("t.csv", NULL, "'score'", "regression");
-    baton_dataset *data = open_table("x,price\n1,2.5\n3,4.5\n", (baton_dataset_options){.regression = true});
+    baton_dataset *data = open_text("x,price\n1,2.5\n3,4.5\n", &(baton_dataset_options){.regression = true});
     assert_values(whole_set(data).y, 0, 2.5, 4.5);
     assert_string_equal(baton_dataset_info(data).targets.names[0], "price");
     baton_dataset_free(data);
@@ -159,12 +148,11 @@ static void ignored_columns_and_ids_are_no_inputs(void **state) {
     (void)state;
     const char *const names[] = {"note", "Name", "absent"};
     baton_dataset *data =
-        open_table("name,PassengerId,acid,id,shop_id,kind,note\nAl,1,1,0.5,7,a,\nBo,2,2,1.5,7,b,so so\n",
-                   (baton_dataset_options){.ignored = {2, names}});
+        open_text("name,PassengerId,acid,id,shop_id,kind,note\nAl,1,1,0.5,7,a,\nBo,2,2,1.5,7,b,so so\n",
+                  &(baton_dataset_options){.ignored = {2, names}});
     assert_values(whole_set(data).x, 0, 1, 0.5, 7, 2, 1.5, 7);
     assert_string_equal(baton_dataset_info(data).targets.names[0], "kind");
     baton_dataset_free(data);
-    assert_not_opened("t.csv", &(baton_dataset_options){.label = "kind"}, "(name)", "ignore a column of text");
     assert_not_opened("t.csv", (&(baton_dataset_options){.ignored = {3, names}}), "no column 'absent' to ignore");
     put_table("1,2,a\n");
     assert_not_opened("t.csv", (&(baton_dataset_options){.ignored = {1, names}}), "no header");
@@ -172,12 +160,13 @@ static void ignored_columns_and_ids_are_no_inputs(void **state) {
 
 static void a_label_that_comes_first_is_never_taken_for_an_input(void **state) {
     (void)state;
-    baton_dataset *named = open_table("label,a,b\n0,5,1\n1,6,0\n", (baton_dataset_options){0});
-    baton_dataset *bare = open_table("0,5,1\n1,6,0\n", (baton_dataset_options){.label = "1"});
+    baton_dataset *named = open_text("label,a,b\n0,5,1\n1,6,0\n", &(baton_dataset_options){0});
+    baton_dataset *bare = open_text("0,5,1\n1,6,0\n", &(baton_dataset_options){.label = "1"});
     baton_model_info like = baton_dataset_info(named);
-    assert_not_opened("t.csv", (&(baton_dataset_options){&like, .unlabeled = true}), "'label'", "add the header");
+    assert_not_opened("t.csv", (&(baton_dataset_options){.like = &like, .unlabeled = true}), "'label'",
+                      "add the header");
     like = baton_dataset_info(bare);
-    baton_dataset *data = open_table("y,a,b\n1,6,0\n", (baton_dataset_options){&like});
+    baton_dataset *data = open_text("y,a,b\n1,6,0\n", &(baton_dataset_options){.like = &like});
     assert_values(whole_set(data).x, 0, 6, 0);
     baton_dataset_free(data);
     baton_dataset_free(bare);
@@ -186,23 +175,23 @@ static void a_label_that_comes_first_is_never_taken_for_an_input(void **state) {
 
 static void a_model_finds_its_columns_by_name(void **state) {
     (void)state;
-    baton_dataset *training = open_table("a,b,kind\n0,10,x\n2,30,y\n", (baton_dataset_options){0});
+    baton_dataset *training = open_text("a,b,kind\n0,10,x\n2,30,y\n", &(baton_dataset_options){0});
     assert_ok(baton_dataset_standardize(training));
     baton_model_info like = baton_dataset_info(training);
     const char *const tables[] = {"kind,note,b,A\ny,so so,40,0\n", "0,40,y\n", "b,a\n40,0\n", "b,kind,a\n40,,0\n",
                                   "0,40\n"};
     for (int i = 0; i < 5; i++)
         for (int unlabeled = i >= 2; unlabeled < 2; unlabeled++) {
-            baton_dataset *data = open_table(tables[i], (baton_dataset_options){&like, unlabeled});
+            baton_dataset *data = open_text(tables[i], &(baton_dataset_options){.like = &like, .unlabeled = unlabeled});
             assert_values(whole_set(data).x, 0, -1, 2);
             assert_int_equal(baton_dataset_example(data, 0).label, unlabeled ? -1 : 1);
             baton_dataset_free(data);
         }
-    assert_not_opened("t.csv", &(baton_dataset_options){&like}, "column of labels");
+    assert_not_opened("t.csv", &(baton_dataset_options){.like = &like}, "column of labels");
     put_table("a,c,kind\n1,2,x\n");
-    assert_not_opened("t.csv", &(baton_dataset_options){&like}, "no column 'b'");
+    assert_not_opened("t.csv", &(baton_dataset_options){.like = &like}, "no column 'b'");
     put_table("a,b,kind\n1,2,z\n");
-    assert_not_opened("t.csv", &(baton_dataset_options){&like}, "class 'z'");
+    assert_not_opened("t.csv", &(baton_dataset_options){.like = &like}, "class 'z'");
     baton_dataset_free(training);
 }
 

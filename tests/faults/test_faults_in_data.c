@@ -1,6 +1,7 @@
 /* Reading each kind of data, and making sets and batches, without memory and on a failing disk. */
 #include "sweep.h"
 
+#include "data/dataset.h"
 #include "io/file.h"
 #include "support/data_files.h"
 #include "support/workspace.h"
@@ -14,7 +15,9 @@ static baton_dataset_options options;
 static int open_set(void) { return !(scene.data = baton_dataset_open(path, split, &options)); }
 
 static void sweep_opening(const char *what, baton_split which, baton_dataset_options how) {
-    path = what, split = which, options = how;
+    path = what;
+    split = which;
+    options = how;
     sweep_memory((trial){NULL, open_set});
     sweep_disk((trial){NULL, open_set});
 }
@@ -36,12 +39,37 @@ static void tables(void **state) {
     static const char table[] = "A title\n\nid;width;note;height;kind\n1;1,5;x;-2;\"caf\xE9\"\n2;1.250,25;y;3;b\n";
     put_gzip("t.csv", table, sizeof table - 1);
     sweep_opening("t.csv", BATON_SPLIT_ALL, (baton_dataset_options){.ignored = {1, (const char *[]){"note"}}});
-    baton_model_info like = {BATON_SHAPE(2), .input_scaling = {1, &(double){1}, &(double){2}},
+    baton_model_info like = {.input = BATON_SHAPE(2),
+                             .input_scaling = {1, &(double){1}, &(double){2}},
                              .columns = {2, (const char *[]){"height", "width"}},
                              .classes = {2, (const char *[]){"café", "b"}}};
     sweep_opening("t.csv", BATON_SPLIT_ALL, (baton_dataset_options){.like = &like, .label = "kind"});
     PUT_TEXT("plain.csv", "1,2,3\n4,5,6\n");
     sweep_opening("plain.csv", BATON_SPLIT_ALL, (baton_dataset_options){.regression = true});
+}
+
+static int use_mixed_table(void) {
+    baton_dataset *all = baton_dataset_open("mixed.csv", BATON_SPLIT_ALL, &(baton_dataset_options){.skip_bad = true});
+    baton_dataset *kept, *held;
+    int failed = baton_dataset_split(all, 0.1, NULL, &kept, &held) || baton_dataset_standardize(kept);
+    baton_model_info info = failed ? (baton_model_info){0} : baton_dataset_info(kept);
+    baton_dataset_options like = {.like = &info, .unlabeled = true};
+    baton_dataset *later = failed ? NULL : baton_dataset_open("later.csv", BATON_SPLIT_ALL, &like);
+    char *account = later ? baton_dataset_account(later) : NULL;
+    if (account) scene.tensors[0] = baton_input_from_cells(&info, (const char *[]){"", "Ko\u0308ln"}, 2);
+    free(account);
+    baton_dataset_free(later);
+    baton_dataset_free(held);
+    baton_dataset_free(kept);
+    baton_dataset_free(all);
+    return !scene.tensors[0];
+}
+
+static void categories_and_gaps(void **state) {
+    (void)state;
+    PUT_TEXT("mixed.csv", "x town kind\nA 1 Köln 0.50\nB NA Köln 1\nC 3 Rome 1.0\nD 4 Rome ?\nE 5\nF 2 Rome 1\n");
+    PUT_TEXT("later.csv", "G,1,Lima\nH,,Köln\n");
+    sweep_memory((trial){NULL, use_mixed_table});
 }
 
 static void copy_picture(const char *name, const char *to) {
@@ -73,12 +101,29 @@ static void a_folder_of_pictures(void **state) {
     sweep_opening("pets", BATON_SPLIT_TEST, (baton_dataset_options){0});
 }
 
+static int decode_a_listing(void) {
+    baton_dataset *data = bt_dataset_list("some", BATON_SPLIT_ALL, &(baton_dataset_options){.skip_bad = true});
+    if (!bt_dataset_decode(&data)) scene.data = data;
+    else baton_dataset_free(data);
+    return !scene.data;
+}
+
+static void pictures_that_are_listed_and_skipped(void **state) {
+    (void)state;
+    copy_picture("rgb.bmp", "some/cat/1.bmp");
+    PUT_TEXT("some/dog/2.bmp", "");
+    sweep_memory((trial){NULL, decode_a_listing});
+}
+
 static int read_example(int64_t index, float *input, int32_t *label, float *values, void *context) {
-    return (void)label, (void)context, *input = *values = (float)index, 0;
+    (void)label;
+    (void)context;
+    *input = *values = (float)index;
+    return 0;
 }
 
 static int make_sets(void) {
-    baton_targets classes = {(int32_t[]){0, 1}, {2, (const char *[]){"no", "yes"}}};
+    baton_targets classes = {.labels = (int32_t[]){0, 1}, .classes = {2, (const char *[]){"no", "yes"}}};
     scene.data = baton_dataset_from_floats(2, BATON_SHAPE(1), (float[]){1, 2}, &classes);
     scene.other_data =
         baton_dataset_from_callback(2, BATON_SHAPE(1), read_example, NULL, &(baton_targets){.shape = BATON_SHAPE(1)});
@@ -108,8 +153,10 @@ static void sets_and_batches(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(idx_and_cifar), cmocka_unit_test(tables),
-                                       cmocka_unit_test(each_kind_of_picture), cmocka_unit_test(a_folder_of_pictures),
-                                       cmocka_unit_test(sets_and_batches)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(idx_and_cifar),        cmocka_unit_test(tables),
+        cmocka_unit_test(categories_and_gaps),  cmocka_unit_test(pictures_that_are_listed_and_skipped),
+        cmocka_unit_test(each_kind_of_picture), cmocka_unit_test(a_folder_of_pictures),
+        cmocka_unit_test(sets_and_batches)};
     return cmocka_run_group_tests(tests, start_sweeps, end_sweeps);
 }

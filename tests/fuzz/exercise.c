@@ -21,6 +21,20 @@ static void check_batch(const baton_dataset *data) {
     baton_loader_free(loader);
 }
 
+static void exercise_encoding(const baton_dataset *data) {
+    baton_dataset *kept, *held;
+    if (baton_dataset_split(data, 0.3, NULL, &kept, &held) || baton_dataset_standardize(kept)) {
+        require(baton_error_code() == BATON_ERROR_MEMORY);
+    } else {
+        baton_model_info info = baton_dataset_info(kept);
+        require(!baton_dataset_set_scaling(held, &info) || baton_error_code() == BATON_ERROR_MEMORY);
+        check_batch(kept);
+        free(baton_dataset_account(kept));
+    }
+    baton_dataset_free(kept);
+    baton_dataset_free(held);
+}
+
 void exercise_dataset(const char *path, const baton_dataset_options *options) {
     baton_dataset *data = baton_dataset_open(path, BATON_SPLIT_ALL, options);
     require(data || *baton_error());
@@ -32,6 +46,7 @@ void exercise_dataset(const char *path, const baton_dataset_options *options) {
     baton_dataset *again = baton_dataset_open(path, BATON_SPLIT_ALL, &like);
     if (again) check_batch(again);
     baton_dataset_free(again);
+    if (info.table.encodings && baton_dataset_count(data) > 1) exercise_encoding(data);
     baton_dataset_free(data);
 }
 

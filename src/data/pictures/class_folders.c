@@ -90,7 +90,8 @@ static int count_left_out(bt_examples *examples, int64_t count, const char *pare
                           const char *reason) {
     if (!count) return 0;
     char *path = name ? bt_join_path(parent, name) : bt_strdup(parent);
-    char *line = path ? bt_format("Left out %" PRId64 " picture%s in %s: %s.", count, count > 1 ? "s" : "", path, reason) : NULL;
+    char *line =
+        path ? bt_format("Left out %" PRId64 " picture%s in %s: %s.", count, count > 1 ? "s" : "", path, reason) : NULL;
     free(path);
     return bt_names_take(&examples->losses, line);
 }
@@ -141,7 +142,8 @@ static place place_of(const char *path, const bt_split_folders *found) {
     return OUTSIDE;
 }
 
-static int visit_outside(const bt_folder *folder, const bt_split_folders *found, bool takes_them, bt_examples *examples);
+static int visit_outside(const bt_folder *folder, const bt_split_folders *found, bool takes_them,
+                         bt_examples *examples);
 
 static int visit_subfolder(const bt_folder *parent, const char *name, const bt_split_folders *found, bool takes_them,
                            bt_examples *examples) {
@@ -157,7 +159,8 @@ static int visit_subfolder(const bt_folder *parent, const char *name, const bt_s
 }
 
 /* Adds the pictures that no split holds, or else counts them as left out. */
-static int visit_outside(const bt_folder *folder, const bt_split_folders *found, bool takes_them, bt_examples *examples) {
+static int visit_outside(const bt_folder *folder, const bt_split_folders *found, bool takes_them,
+                         bt_examples *examples) {
     if (place_of(folder->path, found) == A_SPLIT) return 0;
     bt_names loose = {0};
     int status = add_files(folder, takes_them ? &examples->files : &loose);
@@ -190,14 +193,15 @@ static int leave_out_validation(const bt_split_folders *found, bt_examples *exam
 }
 
 /* The training pictures fix the class numbers and the default shape, also where only the test split is read. */
-static int read_test_split(const bt_folder *root, const bt_split_folders *found, const baton_dataset_options *options, bt_examples *examples) {
+static int read_test_split(const bt_folder *root, const bt_split_folders *found, const baton_dataset_options *options,
+                           bt_examples *examples) {
     const bt_folder *train = &found->folders[BT_TRAIN_FOLDER], *test = test_folder(found);
     bool model_knows = options->like && options->like->input.rank && options->like->classes.count;
     int status = train->path && !model_knows ? add_split(train, options->unlabeled, examples) : 0;
     bt_names training = examples->files;
     examples->files = (bt_names){0};
     if (!status) status = add_split(test, options->unlabeled, examples);
-    if (!status) status = leave_out_validation(found, examples);
+    if (!status && !train->path) status = leave_out_validation(found, examples);
     if (!status && !train->path) status = visit_outside(root, found, options->unlabeled, examples);
     if (!status && !examples->files.count)
         status = baton_fail(BATON_ERROR_FORMAT, "%s: found no pictures in the test split", test->path);
@@ -222,6 +226,7 @@ static int read_training_split(const bt_folder *root, const bt_split_folders *fo
     for (int role = BT_TEST_FOLDER; !status && reads_all && role < BT_FOLDER_ROLES; role++)
         if (found->folders[role].path) status = add_split(&found->folders[role], options->unlabeled, examples);
     if (!status && !options->unlabeled) status = note_splits(found, examples);
+    if (!status && !reads_all) status = leave_out_validation(found, examples);
     if (!status) status = visit_outside(root, found, options->unlabeled && reads_all, examples);
     if (status) return status;
     if (!training_count && options->unlabeled) training_count = examples->files.count;

@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SIZES_SAMPLED = 255, LONGEST_DEFAULT_SIDE = 128 };
 
@@ -35,10 +36,11 @@ static int64_t median(int64_t *sizes, int64_t count) {
     return sizes[count / 2];
 }
 
-/* Leaves the picture empty if the file is bad, which decoding will say. */
+/* Leaves the picture empty if the file is bad, forbidden or a broken link, which decoding will say. */
 static int read_sizes(const char *path, bt_picture *picture) {
     *picture = (bt_picture){0};
-    return read_picture(path, true, picture) == BATON_ERROR_MEMORY ? BATON_ERROR_MEMORY : 0;
+    int status = read_picture(path, true, picture);
+    return status == BATON_ERROR_FORMAT || (status == BATON_ERROR_IO && access(path, R_OK)) ? 0 : status;
 }
 
 /* The median height and width of an even sample, shrunk in proportion if they are a photograph's. */
@@ -47,7 +49,7 @@ static int choose_size(const bt_names *files, baton_shape *shape) {
     int64_t sampled = bt_min(files->count, SIZES_SAMPLED), count = 0;
     for (int64_t i = 0; i < sampled; i++) {
         bt_picture picture;
-        if (read_sizes(files->items[i * files->count / sampled], &picture)) return BATON_ERROR_MEMORY;
+        if (read_sizes(files->items[i * files->count / sampled], &picture)) return baton_error_code();
         if (!picture.height) continue;
         heights[count] = picture.height;
         widths[count] = picture.width;
@@ -65,7 +67,7 @@ static int choose_channels(const bt_names *files, int64_t sampled, baton_shape *
     shape->dims[0] = 1;
     for (int64_t i = 0; i < sampled && shape->dims[0] < 3; i++) {
         bt_picture picture;
-        if (read_sizes(files->items[i * files->count / sampled], &picture)) return BATON_ERROR_MEMORY;
+        if (read_sizes(files->items[i * files->count / sampled], &picture)) return baton_error_code();
         if (picture.channels >= 3) shape->dims[0] = 3;
     }
     return 0;
@@ -130,19 +132,20 @@ static int fail_on_bad_pictures(const bt_examples *examples, const outcome *outc
     for (int64_t i = 0; i < examples->count && named < BT_MOST_NAMED; i++) {
         if (outcomes[i] != FAILED) continue;
         names[named] = examples->files.items[i] + folders;
-        needed += (int64_t)strlen(names[named++]) + 2;
+        needed += (int64_t)strlen(names[named++]) + 3;
     }
     bt_text list = {0};
     for (int64_t i = 0; i < named; i++) {
-        needed -= (int64_t)strlen(names[i]) + 2;
-        bool fits = !i || list.size + (int64_t)strlen(bad->items[i]) + 2 + needed < ROOM;
-        bt_text_printf(&list, "%s%s", i ? ". " : "", fits ? bad->items[i] : names[i]);
+        needed -= (int64_t)strlen(names[i]) + 3;
+        bool fits = !i || list.size + (int64_t)strlen(bad->items[i]) + 3 + needed < ROOM;
+        bt_text_printf(&list, "\n  %s", fits ? bad->items[i] : names[i]);
     }
-    if (bad->count > named) bt_text_printf(&list, ", and %" PRId64 " more", bad->count - named);
+    if (bad->count > named) bt_text_printf(&list, "\n  and %" PRId64 " more", bad->count - named);
     int status = list.status;
     if (!status)
-        status = baton_fail(code, "%" PRId64 " of %" PRId64 " pictures cannot be read%s: %s", bad->count, examples->count,
-                            bad->count < examples->count ? " (--skip-bad goes on without them)" : "", list.bytes);
+        status =
+            baton_fail(code, "%" PRId64 " of %" PRId64 " pictures cannot be read%s:%s", bad->count, examples->count,
+                       bad->count < examples->count ? " (--skip-bad goes on without them)" : "", list.bytes);
     bt_text_free(&list);
     return status;
 }

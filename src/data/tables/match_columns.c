@@ -2,6 +2,7 @@
 #include "data/tables/table.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "data/spelling.h"
 
 #include <inttypes.h>
@@ -126,7 +127,8 @@ static bool is_surely_no_input(const bt_table_reader *table, int64_t i) {
     const bt_table_column *column = &table->columns[i];
     const char *name = table->names.items[i];
     if (column->kept) return false;
-    return column->ignored || bt_is_unnamed(name) || (bt_is_id_name(name) && column->survey.counts_rows);
+    bool numbers_differ = column->survey.different_count == bt_min(column->survey.numbers, BT_FEW_VALUES + 1);
+    return column->ignored || bt_is_unnamed(name) || (bt_is_id_name(name) && numbers_differ && !column->survey.words);
 }
 
 /* How many of the table's columns are passed over before a layout is laid on the rest. */
