@@ -1,5 +1,6 @@
 /* The loader. An epoch's order is a function of the seed and the epoch, and an example's augmentation one of those and
  * its index, so neither depends on the batch size, threads, ranks or restarts. */
+#include "autograd/expiry.h"
 #include "autograd/tensor.h"
 #include "base/error.h"
 #include "base/memory.h"
@@ -16,6 +17,11 @@
 enum { STREAM_ORDER, STREAM_AUGMENT };
 enum { LEAST_VALUES_A_TASK = 1 << 15, MOST_TASKS = 16, FETCH_AHEAD = 4, FETCH_BYTES = 4096, CACHE_LINE = 64 };
 
+/* The headers of a batch whose values are gone. */
+typedef struct {
+    baton_tensor *x, *y;
+} expired_batch;
+
 struct baton_loader {
     baton_dataset *data; /* a view of its own */
     baton_loader_options options;
@@ -26,6 +32,8 @@ struct baton_loader {
     bt_scaler inputs, targets;
     float *scratch;
     baton_batch batch;
+    expired_batch expired[BT_EXPIRY_ROUNDS + 1];
+    int oldest_expired;
     int64_t tasks;
     int status;
 };
@@ -66,9 +74,9 @@ baton_loader *baton_loader_new(const baton_dataset *data, int64_t batch_size, co
     if (!loader) return NULL;
     bt_blocks_open();
     if (make_parts(loader, data)) {
-baton_loader_free(loader);
-return NULL;
-}
+        baton_loader_free(loader);
+        return NULL;
+    }
     loader->options = chosen;
     loader->batch_size = bt_min(batch_size, data->count);
     loader->batches = bt_divide_up(data->count, loader->batch_size);
@@ -79,15 +87,28 @@ return NULL;
     return loader;
 }
 
+static void release_batch(expired_batch batch) {
+    bt_tensor_release(batch.x);
+    bt_tensor_release(batch.y);
+}
+
 static void drop_batch(baton_loader *loader) {
-    bt_tensor_release(loader->batch.x);
-    bt_tensor_release(loader->batch.y);
+    static const char cause[] =
+        "a batch was kept past the next baton_loader_next; to keep one, take a baton_tensor_clone of it before that";
+    if (loader->batch.x) {
+        bt_tensor_expire(loader->batch.x, cause);
+        bt_tensor_expire(loader->batch.y, cause);
+        release_batch(loader->expired[loader->oldest_expired]);
+        loader->expired[loader->oldest_expired] = (expired_batch){.x = loader->batch.x, .y = loader->batch.y};
+        loader->oldest_expired = (loader->oldest_expired + 1) % (BT_EXPIRY_ROUNDS + 1);
+    }
     loader->batch = (baton_batch){0};
 }
 
 void baton_loader_free(baton_loader *loader) {
     if (!loader) return;
-    drop_batch(loader);
+    release_batch((expired_batch){.x = loader->batch.x, .y = loader->batch.y});
+    for (int i = 0; i <= BT_EXPIRY_ROUNDS; i++) release_batch(loader->expired[i]);
     bt_blocks_close();
     baton_dataset_free(loader->data);
     bt_scaler_free(&loader->inputs);
@@ -194,9 +215,9 @@ static int make_batch(baton_loader *loader) {
 bool baton_loader_next(baton_loader *loader, baton_batch *batch) {
     if (batch) *batch = (baton_batch){0};
     if (!loader) {
-BT_GOT_NULL();
-return false;
-}
+        BT_GOT_NULL();
+        return false;
+    }
     if (!batch) loader->status = BT_GOT_NULL();
     drop_batch(loader);
     if (!batch || loader->status) return false;
@@ -219,13 +240,13 @@ return false;
 int baton_loader_status(const baton_loader *loader) { return loader ? loader->status : BT_GOT_NULL(); }
 
 int64_t baton_loader_batches(const baton_loader *loader) {
-if (!loader) BT_GOT_NULL();
-return loader ? loader->batches : -1;
+    if (!loader) BT_GOT_NULL();
+    return loader ? loader->batches : -1;
 }
 
 baton_loader_position baton_loader_tell(const baton_loader *loader) {
     if (!loader) BT_GOT_NULL();
-return loader ? loader->position : (baton_loader_position){0};
+    return loader ? loader->position : (baton_loader_position){0};
 }
 
 int baton_loader_seek(baton_loader *loader, baton_loader_position position) {

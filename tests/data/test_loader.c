@@ -172,8 +172,34 @@ static void a_target_of_the_images_size_moves_with_it(void **state) {
     }
 }
 
+static void a_batch_that_is_kept_too_long_is_refused_but_its_pass_goes_on(void **state) {
+    (void)state;
+    float values[20] = {3}, read;
+    baton_dataset *data =
+        MADE(baton_dataset_from_floats(20, BATON_SHAPE(1), values, &(baton_targets){.values = values}));
+    baton_loader *loader = MADE(baton_loader_new(data, 1, NULL));
+    baton_tensor *weight = MADE(baton_require_grad(baton_tensor_full(BATON_SHAPE(1), 2)));
+    baton_tape *tape = MADE(baton_tape_new());
+    baton_batch first, later;
+    assert_true(baton_loader_next(loader, &first));
+    baton_tape_begin(tape, BATON_TRAIN);
+    baton_tensor *loss = MADE(baton_mse(tape, baton_mul(tape, first.x, weight), first.y));
+    for (int i = 0; i < 16; i++) {
+        assert_true(baton_loader_next(loader, &later));
+        assert_refused(baton_tensor_read(first.x, &read), "baton_loader_next");
+        assert_refused(baton_tensor_read(first.y, &read), "baton_loader_next");
+    }
+    assert_ok(baton_backward(tape, loss));
+    assert_values(baton_grad(weight), 0, 2 * (6 - 3) * 3);
+    baton_tape_free(tape);
+    baton_tensor_free(weight);
+    baton_loader_free(loader);
+    baton_dataset_free(data);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_batch_that_is_kept_too_long_is_refused_but_its_pass_goes_on),
         cmocka_unit_test(a_target_of_the_images_size_moves_with_it),
         cmocka_unit_test(each_epoch_has_every_example_once_in_a_new_order),
         cmocka_unit_test(a_single_last_example_can_join_the_batch_before),
