@@ -56,7 +56,6 @@ bt_page bt_page_start(const char *folder, const char *title) {
 }
 
 void bt_page_heading(bt_page *page, const char *text) { add_block(page, "h2", text); }
-void bt_page_code(bt_page *page, const char *text) { add_block(page, "pre", text); }
 
 void bt_page_text(bt_page *page, const char *format, ...) {
     bt_text text = {0};

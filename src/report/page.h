@@ -21,7 +21,6 @@ bt_page bt_page_start(const char *folder, const char *title);
 
 void bt_page_heading(bt_page *page, const char *text);
 void bt_page_text(bt_page *page, const char *format, ...) BT_PRINTF(2, 3);
-void bt_page_code(bt_page *page, const char *text);
 void bt_page_link(bt_page *page, const char *address, const char *text);
 void bt_page_table(bt_page *page, const bt_table *table);
 
