@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 
-#include <locale.h>
-
 /* Starts as {0}. */
 typedef struct {
     char *bytes; /* ends in a 0; NULL while empty */

@@ -432,8 +432,7 @@ def test_torchvision_gives_the_same_outputs_folded_and_exported(name):
         getattr(module, "reset_parameters", lambda: None)()
     x = torch.randn(4, 3, 64, 64)
     with torch.no_grad():  # statistics near the true ones, or the input would fade on its way
-        for _ in range(2):
-            torch.optim.swa_utils.update_bn([x], randomized(net))
+        torch.optim.swa_utils.update_bn([x], randomized(net))
     for module in net.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.running_var *= torch.rand_like(module.running_var) + 0.75
