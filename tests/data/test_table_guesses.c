@@ -12,6 +12,10 @@ static void row_numbers_are_an_id_under_any_name(void **state BT_UNUSED) {
     baton_dataset_free(data);
     PUT_ROWS("", "%d,%.2f,%s\n", i + 1, width_of(i), kind_of(i / 30));
     assert_read_as(NULL, "column 2", "column 3");
+    PUT_ROWS("id,noise,kind\n", "%d.0,%.2f,%s\n", 101 + 3 * i, width_of(i), kind_of(i));
+    assert_read_as(NULL, "noise", "kind");
+    PUT_ROWS("No,noise,kind\n", "%d,%.2f,%s\n%s", i, width_of(i), kind_of(i), i == ROWS - 1 ? "Total,9,\n" : "");
+    assert_read_as(NULL, "noise", "kind");
     PUT_ROWS("x,y\n", "%d,%.2f\n", i, width_of(i));
     assert_read_as(OPTIONS(.regression = true), "x", "y");
 }

@@ -5,6 +5,7 @@
 #include "data/spelling.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +25,8 @@ int bt_tells_rows_apart(const bt_table_reader *table, int64_t column, bool *tell
     *tells = true;
     while (!status && *tells && seen.count < BT_ROWS_JUDGED && bt_next_row(&row)) {
         const char *cell = bt_cell(&row, column);
-        *tells = bt_names_find(&seen, cell) < 0 && !(strpbrk(cell, ".,") && bt_is_number(cell));
+        double number = bt_parse_any_number(cell, '.');
+        *tells = bt_names_find(&seen, cell) < 0 && (isnan(number) || number == floor(number));
         status = bt_names_add(&seen, bt_strdup(cell));
     }
     bt_names_free(&seen);

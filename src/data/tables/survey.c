@@ -58,8 +58,8 @@ static int add_cell(bt_survey *survey, const char *cell, int64_t line, int64_t r
         survey->first_number = number;
         survey->counts_rows = number == 0 || number == 1;
     }
-    survey->counts_rows &= number == survey->first_number + (double)row;
     if (isnan(number)) return bt_is_gap(cell) ? 0 : add_word(survey, cell);
+    survey->counts_rows &= number == survey->first_number + (double)row;
     add_number(survey, number);
     return 0;
 }
@@ -77,6 +77,9 @@ int bt_survey_columns(bt_table_reader *table) {
             status = add_cell(&table->columns[i].survey, bt_cell(&row, i), row.line, table->row_count);
     }
     if (bt_cells_free(&row) || status) return BATON_ERROR_MEMORY;
+    /* A stray row, such as one of totals, has no number. */
+    for (int64_t i = 0; i < table->width; i++)
+        table->columns[i].survey.counts_rows &= 10 * table->columns[i].survey.numbers >= 9 * table->whole_row_count;
     return table->row_count ? 0 : baton_fail(BATON_ERROR_FORMAT, "the table has a header but no rows");
 }
 
