@@ -1,8 +1,10 @@
 #include "io/text.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 #include "io/file.h"
 
+#include <limits.h>
 #include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -52,7 +54,7 @@ void bt_text_vprintf(bt_text *text, const char *format, va_list arguments) {
     void *callers = bt_use_c_locale();
     va_list again;
     va_copy(again, arguments);
-    int64_t room = text->capacity - text->size;
+    int64_t room = bt_min(text->capacity - text->size, INT_MAX); /* POSIX lets vsnprintf refuse more */
     int length = vsnprintf(text->bytes + text->size, (size_t)room, format, arguments);
     if (length < 0) text->status = baton_fail(BATON_ERROR_MEMORY, "a piece of text is too long to format");
     else if (length >= room && make_room(text, length))
