@@ -1,15 +1,16 @@
 /* Batch and group norm's four passes. A task takes a range of one block's rows, CHUNK at a time. It goes down a chunk
  * with one vector of channels, whose coefficients and float sums stay in registers; sums across chunks are doubles. */
 #include "kernels/simd/activations.h"
+#include "kernels/simd/lookahead.h"
 
-enum { CHUNK = 32 };
+enum { CHUNK = 32, LEAST_PREFETCH_FLOATS = 2048 };
 
 typedef struct {
     bt_norm_columns c;
     bt_columns_gradient g;
     float *y;
     void *partials; /* [task][channel] */
-    cut rows;       /* of a block; with a pool, of y */
+    cut rows;       /* of a block; with max-pooling, of y */
 } job;
 
 static job new_job(const bt_norm_columns *c, bool pooled) {
@@ -25,17 +26,26 @@ static range rows_of(const job *j, int64_t task) {
     return (range){before + r.first, before + r.end};
 }
 
-/* The same place in the next chunk. The address may lie past the array, so it is formed as an integer. */
-INLINE void prefetch_ahead(const float *at, int64_t channels) {
-    __builtin_prefetch(
-        (const void *)((uintptr_t)at + (uintptr_t)float_bytes(CHUNK * channels))); // NOLINT(*-int-to-ptr)
-}
-
 /* One vector of channels in one chunk. */
 typedef struct {
     int64_t row, rows, channel, width;
     int64_t coefficient; /* where its coefficients are */
+    int64_t ahead;       /* where its share of the next chunk starts */
 } strip;
+
+/* Strips go down a chunk, but between them they prefetch the next chunk in the order of memory, which is twice as fast.
+ * The address may lie past the array, so it is formed as an integer. */
+INLINE void prefetch_ahead(const float *array, strip s, int64_t row) {
+    prefetch((uintptr_t)array + (uintptr_t)float_bytes(s.ahead + row * s.width));
+}
+
+/* The same in an array with four values for each of the strip's, a whole row of windows further on. */
+INLINE void prefetch_windows(const job *j, const float *array, strip s, int64_t row) {
+    int64_t at = 4 * (s.ahead + row * s.width) + j->c.pool_width * j->c.channels;
+    UNROLL
+    for (int64_t byte = 0; byte < float_bytes((int64_t)4 * LANES); byte += CACHE_LINE)
+        prefetch((uintptr_t)array + (uintptr_t)(float_bytes(at) + byte));
+}
 
 typedef void strip_function(const job *j, strip s, bt_activation f, double *sums);
 
@@ -43,11 +53,19 @@ typedef void strip_function(const job *j, strip s, bt_activation f, double *sums
 INLINE void each_strip(const job *j, int64_t task, strip_function *visit, double *sums) {
     range rows = rows_of(j, task);
     int64_t channels = j->c.channels, chunk = j->rows.items < j->c.rows ? CHUNK / 2 : CHUNK;
+    int64_t coefficients = task / j->rows.tasks * channels, distance = bt_max(chunk, LEAST_PREFETCH_FLOATS / channels);
     for (int64_t row = rows.first; row < rows.end; row += chunk)
         for (int64_t c = 0; c < channels; c += LANES) {
-            strip s = {row, bt_min(chunk, rows.end - row), c, LANES, task / j->rows.tasks * channels + c};
+            strip s = {.row = row,
+                       .rows = bt_min(chunk, rows.end - row),
+                       .channel = c,
+                       .width = LANES,
+                       .coefficient = coefficients + c};
+            s.ahead = (row + distance) * channels + c * s.rows;
             if (channels - c >= LANES && j->c.activation.function == BT_RELU) {
                 visit(j, s, (bt_activation){BT_RELU, 0}, sums);
+            } else if (channels - c >= LANES && j->c.activation.function == BT_IDENTITY) {
+                visit(j, s, (bt_activation){BT_IDENTITY, 0}, sums);
             } else {
                 s.width = bt_min(LANES, channels - c);
                 visit(j, s, j->c.activation, sums);
@@ -63,15 +81,28 @@ static double sum_at(const double *sums, int64_t channel, int64_t which) {
 
 /* ---- Statistics ---- */
 
-/* A chunk is centred on its own first row before squaring, so that a large mean costs no digits. In double, its sums
- * then move to the task's common origin: with d = x − pivot and g = pivot − origin, Σ (d + g)² = Σ d² + 2g Σ d + n g².
+/* Near enough to a strip's mean, whatever the order of its rows. Four sums run side by side. */
+INLINE vec rough_mean(const float *x, strip s, int64_t channels) {
+    vec sums[4] = {0};
+    int64_t row = 0;
+    for (; s.rows - row >= 4; row += 4) {
+        UNROLL
+        for (int i = 0; i < 4; i++) sums[i] += load_first(x + (row + i) * channels, s.width);
+    }
+    for (; row < s.rows; row++) sums[0] += load_first(x + row * channels, s.width);
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) * (1 / (float)s.rows);
+}
+
+/* A chunk is centred on a pivot near its mean before squaring, so that a large mean costs no digits. In double, its
+ * sums then move to the task's common origin: with d = x − pivot and g = pivot − origin, Σ (d + g)² = Σ d² + 2g Σ d + n
+ * g².
  */
 INLINE void gather_strip(const job *j, strip s, bt_activation f, double *sums) {
     int64_t channels = j->c.channels;
     const float *x = j->c.x + s.row * channels + s.channel;
-    vec pivot = load_first(x, s.width), sum = {0}, squares = {0};
+    vec pivot = rough_mean(x, s, channels), sum = {0}, squares = {0};
     for (int64_t row = 0; row < s.rows; row++, x += channels) {
-        prefetch_ahead(x, channels);
+        prefetch_ahead(j->c.x, s, row);
         vec d = load_first(x, s.width) - pivot;
         sum += d;
         squares += d * d;
@@ -103,7 +134,8 @@ static void gather_task(const void *data, int64_t task, void *sums) {
     job j = *(const job *)data;
     range rows = rows_of(&j, task);
     int64_t channels = j.c.channels, count = rows.end - rows.first;
-    const float *origin = j.c.center = j.c.x + rows.first * channels;
+    const float *origin = j.c.x + rows.first * channels;
+    j.c.center = origin;
     memset(sums, 0, (size_t)sums_bytes(&j));
     each_strip(&j, task, gather_strip, sums);
     bt_moments *moments = (bt_moments *)j.partials + task * channels;
@@ -117,7 +149,8 @@ static void gather_task(const void *data, int64_t task, void *sums) {
 int KERNEL(columns_gather)(const bt_norm_columns *columns, bt_moments *moments) {
     job j = new_job(columns, false);
     int64_t parts = j.rows.tasks, channels = columns->channels;
-    bt_moments *partials = j.partials = bt_block_take(columns->blocks * parts * channels * (int64_t)sizeof *partials);
+    bt_moments *partials = bt_block_take(columns->blocks * parts * channels * (int64_t)sizeof *partials);
+    j.partials = partials;
     int status = partials ? bt_parallel(columns->blocks * parts, gather_task, &j, sums_bytes(&j)) : BATON_ERROR_MEMORY;
     for (int64_t task = 0; !status && task < columns->blocks * parts; task++) {
         range part = share_of(j.rows, task % parts);
@@ -146,13 +179,13 @@ INLINE void apply_strip(const job *j, strip s, bt_activation f, double *sums) {
     affine a = load_affine(j, s);
     int64_t channels = j->c.channels;
     for (int64_t row = 0, at = s.row * channels + s.channel; row < s.rows; row++, at += channels) {
-        prefetch_ahead(j->c.x + at, channels);
+        prefetch_ahead(j->c.x, s, row);
         vec z = (load_first(j->c.x + at, s.width) - a.center) * a.scale + a.shift;
         if (j->c.addend) {
-            prefetch_ahead(j->c.addend + at, channels);
+            prefetch_ahead(j->c.addend, s, row);
             z += load_first(j->c.addend + at, s.width);
         }
-        prefetch_ahead(j->y + at, channels);
+        prefetch_ahead(j->y, s, row);
         store_first(j->y + at, activation(f, z), s.width);
     }
 }
@@ -183,7 +216,6 @@ INLINE argmax find_argmax(const job *j, bt_activation f, affine a, window w, int
     argmax c = {.winner = splat(-1)};
     UNROLL
     for (int i = 0; i < 4; i++) {
-        prefetch_ahead(j->c.x + w.at[i], 2 * j->c.channels);
         c.centred[i] = load_first(j->c.x + w.at[i], width) - a.center;
         vec z = c.centred[i] * a.scale + a.shift;
         ivec wins = beats(z, c.best);
@@ -200,8 +232,10 @@ INLINE argmax find_argmax(const job *j, bt_activation f, affine a, window w, int
 INLINE void apply_pooled_strip(const job *j, strip s, bt_activation f, double *sums) {
     affine a = load_affine(j, s);
     window w = first_window(j, s);
-    for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w))
+    for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w)) {
+        prefetch_windows(j, j->c.x, s, row - s.row);
         store_first(j->y + row * j->c.channels + s.channel, find_argmax(j, f, a, w, s.width).best, s.width);
+    }
 }
 
 static void apply_task(const void *data, int64_t task, void *scratch) {
@@ -232,11 +266,11 @@ INLINE void reduce_strip(const job *j, strip s, bt_activation f, double *sums) {
     int64_t channels = j->c.channels;
     bool writes = j->g.dz && (f.function != BT_IDENTITY || j->g.dz != j->g.dy);
     for (int64_t row = 0, at = s.row * channels + s.channel; row < s.rows; row++, at += channels) {
-        prefetch_ahead(j->c.x + at, channels);
-        prefetch_ahead(j->g.dy + at, channels);
+        prefetch_ahead(j->c.x, s, row);
+        prefetch_ahead(j->g.dy, s, row);
         vec centred = load_first(j->c.x + at, s.width) - a.center, z = centred * a.scale + a.shift;
         if (j->c.addend) {
-            prefetch_ahead(j->c.addend + at, channels);
+            prefetch_ahead(j->c.addend, s, row);
             z += load_first(j->c.addend + at, s.width);
         }
         vec dz = activation_backward(f, z, load_first(j->g.dy + at, s.width));
@@ -252,6 +286,8 @@ INLINE void reduce_pooled_strip(const job *j, strip s, bt_activation f, double *
     vec inverse_deviation = load_first(j->g.inverse_deviation + s.coefficient, s.width), sum_dz = {0}, sum_dz_u = {0};
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w)) {
+        prefetch_windows(j, j->c.x, s, row - s.row);
+        prefetch_ahead(j->g.dy, s, row - s.row);
         argmax c = find_argmax(j, f, a, w, s.width);
         vec centred = {0}, dy = load_first(j->g.dy + row * j->c.channels + s.channel, s.width);
         UNROLL
@@ -276,7 +312,8 @@ int KERNEL(columns_reduce)(const bt_norm_columns *columns, const bt_columns_grad
     job j = new_job(columns, true);
     j.g = *gradient;
     int64_t parts = j.rows.tasks, channels = columns->channels;
-    bt_column_sums *partials = j.partials = bt_block_take(columns->blocks * parts * channels * (int64_t)sizeof *sums);
+    bt_column_sums *partials = bt_block_take(columns->blocks * parts * channels * (int64_t)sizeof *sums);
+    j.partials = partials;
     int status = partials ? bt_parallel(columns->blocks * parts, reduce_task, &j, sums_bytes(&j)) : BATON_ERROR_MEMORY;
     memset(sums, 0, (size_t)(columns->blocks * channels) * sizeof *sums);
     for (int64_t task = 0; !status && task < columns->blocks * parts; task++) {
@@ -298,7 +335,6 @@ INLINE line load_line(const job *j, strip s) {
 }
 
 INLINE void store_dx(const job *j, int64_t at, vec direct, vec centred, line l, int64_t width) {
-    prefetch_ahead(j->g.dx + at, j->c.pool_width ? 2 * j->c.channels : j->c.channels);
     vec dx = direct + (l.slope * (centred * l.inverse_deviation) + l.offset);
     store_first(j->g.dx + at, j->g.add ? dx + load_first(j->g.dx + at, width) : dx, width);
 }
@@ -309,10 +345,11 @@ INLINE void spread_strip(const job *j, strip s, bt_activation f, double *sums) {
     const float *from = j->g.dz ? j->g.dz : j->g.dy;
     int64_t channels = j->c.channels;
     for (int64_t row = 0, at = s.row * channels + s.channel; row < s.rows; row++, at += channels) {
-        prefetch_ahead(j->c.x + at, channels);
-        prefetch_ahead(from + at, channels);
+        prefetch_ahead(j->c.x, s, row);
+        prefetch_ahead(from, s, row);
         vec centred = load_first(j->c.x + at, s.width) - a.center, dz = load_first(from + at, s.width);
         if (!j->g.dz) dz = activation_backward(f, centred * a.scale + a.shift, dz);
+        if (j->g.dx != from) prefetch_ahead(j->g.dx, s, row);
         store_dx(j, at, a.scale * dz, centred, l, s.width);
     }
 }
@@ -322,7 +359,10 @@ INLINE void spread_pooled_strip(const job *j, strip s, bt_activation f, double *
     line l = load_line(j, s);
     window w = first_window(j, s);
     for (int64_t row = s.row; row < s.row + s.rows; row++, w = next_window(j, w)) {
+        prefetch_windows(j, j->c.x, s, row - s.row);
+        prefetch_ahead(j->g.dy, s, row - s.row);
         argmax c = find_argmax(j, f, a, w, s.width);
+        prefetch_windows(j, j->g.dx, s, row - s.row);
         vec direct = a.scale * load_first(j->g.dy + row * j->c.channels + s.channel, s.width);
         UNROLL
         for (int i = 0; i < 4; i++)

@@ -14,7 +14,8 @@ typedef struct {
 /* Σ (x − origin) and Σ (x − origin)². Float lanes serve, unless they overflow. */
 static void centred_sums(const float *x, int64_t size, float origin, double *sum, double *squares) {
     int64_t whole = size - size % LANES;
-    *sum = *squares = 0;
+    *sum = 0;
+    *squares = 0;
     for (int64_t first = 0; first < whole; first += RUN) {
         vec run_sum = {0}, run_squares = {0};
         for (int64_t i = first; i < bt_min(first + RUN, whole); i += LANES) {
@@ -25,7 +26,11 @@ static void centred_sums(const float *x, int64_t size, float origin, double *sum
         *sum += sum_lanes(run_sum);
         *squares += sum_lanes(run_squares);
     }
-    if (!isfinite(*squares)) *sum = *squares = (double)(whole = 0);
+    if (!isfinite(*squares)) { /* start again, all in double */
+        *sum = 0;
+        *squares = 0;
+        whole = 0;
+    }
     for (int64_t i = whole; i < size; i++) {
         *sum += (double)x[i] - origin;
         *squares += ((double)x[i] - origin) * ((double)x[i] - origin);
@@ -56,7 +61,8 @@ static void normalize_task(const void *data, int64_t task, void *scratch) {
     range rows = share_of(j.rows, task);
     for (int64_t row = rows.first, size = j.r.size; row < rows.end; row++) {
         const float *x = j.r.x + row * size;
-        bt_row_statistics s = j.r.statistics[row] = row_statistics(x, size, j.r.eps);
+        bt_row_statistics s = row_statistics(x, size, j.r.eps);
+        j.r.statistics[row] = s;
         for (int64_t i = 0; i < size; i += LANES) {
             int64_t width = size - i;
             vec z = standardized(x + i, width, s) * load_or(j.r.gamma, i, width, 1) + load_or(j.r.beta, i, width, 0);
@@ -115,7 +121,12 @@ int KERNEL(rows_backward)(const bt_norm_rows *rows, const float *dy, float *dx, 
     /* Each task costs two rows of partial sums, so it takes several rows. */
     int64_t size = rows->size, most = bt_clamp(rows->rows / 8, bt_min(rows->rows, 2), MAX_PASS_TASKS);
     int64_t tasks = bt_task_count(2 * rows->rows * size, PASS_FLOATS, most);
-    job j = {*rows, dy, dx, bt_block_take(float_bytes(2 * tasks * size)), add, {rows->rows, tasks}};
+    job j = {.r = *rows,
+             .dy = dy,
+             .result = dx,
+             .partials = bt_block_take(float_bytes(2 * tasks * size)),
+             .add = add,
+             .rows = {rows->rows, tasks}};
     int status = j.partials ? bt_parallel(tasks, backward_task, &j, float_bytes(size + LANES)) : BATON_ERROR_MEMORY;
     if (!status && dgamma) status = KERNEL(sum_rows)(j.partials, tasks, size, dgamma, true);
     if (!status && dbeta) status = KERNEL(sum_rows)(j.partials + tasks * size, tasks, size, dbeta, true);
