@@ -5,7 +5,10 @@
 #include "kernels/dispatch.h"
 
 /* Costs in vector multiply-adds: to transform one vector of a tile in or out, and of a filter. */
-enum { TILE_TRANSFORM = 260, FILTER_TRANSFORM = 500 };
+enum { TILE_TRANSFORM = 260, FILTER_TRANSFORM = 300 };
+
+/* The transforms of more filters than this, over 2 MiB, are made as they are needed. */
+enum { MOST_KEPT_FILTERS = 128 * 128 };
 
 static bool is_dense(const bt_window_axis *axis) { return axis->stride == 1 && axis->dilation == 1; }
 
@@ -34,6 +37,7 @@ static bool is_widely_dilated(const bt_conv *conv) {
 }
 
 const bt_conv_algorithm *bt_conv_choose_exact(const bt_conv *conv) {
+    if (conv->groups > 1 && conv->groups == conv->in && conv->groups == conv->out) return bt_kernels()->conv_depthwise;
     if (is_mostly_padding(&conv->h) || is_mostly_padding(&conv->w) || is_widely_dilated(conv)) return &bt_conv_im2col;
     return bt_kernels()->conv_direct;
 }
@@ -41,7 +45,6 @@ const bt_conv_algorithm *bt_conv_choose_exact(const bt_conv *conv) {
 const bt_conv_algorithm *bt_conv_choose(const bt_conv *conv, bool packed_once) {
     const bt_kernel_table *kernels = bt_kernels();
     const bt_conv_algorithm *exact = bt_conv_choose_exact(conv);
-    if (exact == kernels->conv_direct && winograd_pays(conv, packed_once, kernels->lanes))
-        return kernels->conv_winograd;
-    return exact;
+    if (exact != kernels->conv_direct || !winograd_pays(conv, packed_once, kernels->lanes)) return exact;
+    return conv->in * conv->out > MOST_KEPT_FILTERS ? kernels->conv_winograd_wide : kernels->conv_winograd;
 }

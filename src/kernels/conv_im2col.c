@@ -70,8 +70,7 @@ static float with_epilogue(const bt_epilogue *epilogue, float sum, int64_t chann
     if (epilogue->scale) sum = (sum - epilogue->center[channel]) * epilogue->scale[channel];
     if (epilogue->shift) sum += epilogue->shift[channel];
     if (epilogue->addend) sum += epilogue->addend[at];
-    float floor = epilogue->relu ? 0 : bt_clamp_floor(epilogue->activation),
-          ceiling = bt_clamp_ceiling(epilogue->activation);
+    float floor = bt_clamp_floor(epilogue->activation), ceiling = bt_clamp_ceiling(epilogue->activation);
     if (sum < floor) return floor;
     return sum > ceiling ? ceiling : sum;
 }

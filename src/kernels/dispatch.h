@@ -26,7 +26,7 @@
 typedef struct {
     const char *name;
     int lanes;
-    const bt_conv_algorithm *conv_direct, *conv_winograd;
+    const bt_conv_algorithm *conv_direct, *conv_depthwise, *conv_winograd, *conv_winograd_wide;
     BT_EACH_KERNEL(BT_TABLE_ENTRY)
 } bt_kernel_table;
 

@@ -13,7 +13,6 @@ typedef struct {
     const float *shift;                /* one a channel, or NULL */
     const float *addend;               /* laid out as y, which it may be; or NULL */
     bt_activation_function activation; /* one that bt_is_clamp accepts */
-    bool relu;                         /* the same as BT_RELU */
 } bt_epilogue;
 
 #endif

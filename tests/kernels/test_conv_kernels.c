@@ -69,6 +69,8 @@ static void check_conv(bt_conv conv, bool winograd) {
     for (int isa = 0; isa < isa_count(); isa++) {
         use_isa(isa);
         check_algorithm(&c, winograd ? bt_kernels()->conv_winograd : bt_kernels()->conv_direct);
+        if (winograd) check_algorithm(&c, bt_kernels()->conv_winograd_wide);
+        if (conv.groups == conv.in && conv.groups == conv.out) check_algorithm(&c, bt_kernels()->conv_depthwise);
     }
     free_operand(c.x);
     free_operand(c.weight);

@@ -16,7 +16,7 @@ static void forward_task(const void *data, int64_t task, void *scratch) {
 }
 
 void KERNEL(activate)(bt_activation f, const float *x, float *y, int64_t count) {
-    bt_parallel(flat_tasks(count), forward_task, &(job){f, x, NULL, y, false, count}, 0);
+    bt_parallel(flat_tasks(count), forward_task, &(job){.f = f, .x = x, .result = y, .count = count}, 0);
 }
 
 static void backward_task(const void *data, int64_t task, void *scratch) {
@@ -30,5 +30,6 @@ static void backward_task(const void *data, int64_t task, void *scratch) {
 }
 
 void KERNEL(activate_backward)(bt_activation f, const float *x, const float *dy, float *dx, bool add, int64_t count) {
-    bt_parallel(flat_tasks(count), backward_task, &(job){f, x, dy, dx, add, count}, 0);
+    bt_parallel(flat_tasks(count), backward_task,
+                &(job){.f = f, .x = x, .dy = dy, .result = dx, .add = add, .count = count}, 0);
 }

@@ -38,8 +38,18 @@ INLINE void transpose_tile(const float *from, int64_t from_stride, float *to, in
         if (c < columns) store_first(to + c * to_stride, tile[c], rows);
 }
 
+/* A picture's three colours would fill little of a tile. The compiler vectorizes this. */
+static void interleave_three(const float *restrict from, int64_t from_stride, float *restrict to, int64_t columns) {
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t r = 0; r < 3; r++) to[3 * c + r] = from[r * from_stride + c];
+}
+
 void KERNEL(transpose_block)(const float *from, int64_t from_stride, float *to, int64_t to_stride, int64_t rows,
                              int64_t columns) {
+    if (rows == 3 && to_stride == 3) {
+        interleave_three(from, from_stride, to, columns);
+        return;
+    }
     for (int64_t r = 0; r < rows; r += LANES)
         for (int64_t c = 0; c < columns; c += LANES) {
             const float *source = from + r * from_stride + c;
@@ -74,7 +84,11 @@ static void transpose_task(const void *data, int64_t task, void *scratch) {
 
 void KERNEL(transpose)(const float *from, float *to, int64_t matrices, int64_t rows, int64_t columns) {
     int64_t squares = matrices * bt_divide_up(rows, SQUARE) * bt_divide_up(columns, SQUARE);
-    transpose_job job = {from, to, rows, columns, cut_pass(squares, matrices * rows * columns)};
+    transpose_job job = {.from = from,
+                         .to = to,
+                         .rows = rows,
+                         .columns = columns,
+                         .squares = cut_pass(squares, matrices * rows * columns)};
     if (rows == 1 || columns == 1) KERNEL(copy)(from, to, matrices * rows * columns);
     else bt_parallel(job.squares.tasks, transpose_task, &job, 0);
 }
@@ -115,12 +129,20 @@ static void sum_runs_task(const void *data, int64_t task, void *scratch) {
 
 int KERNEL(sum_rows)(const float *matrix, int64_t rows, int64_t columns, float *sums, bool add) {
     if (rows <= SUM_RUN) {
-        sum_job job = {matrix, sums, rows, columns, add, cut_pass(bt_divide_up(columns, LANES), rows * columns)};
+        sum_job job = {.matrix = matrix,
+                       .sums = sums,
+                       .rows = rows,
+                       .columns = columns,
+                       .add = add,
+                       .work = cut_pass(bt_divide_up(columns, LANES), rows * columns)};
         return bt_parallel(job.work.tasks, sum_strip_task, &job, 0);
     }
     int64_t runs = bt_divide_up(rows, SUM_RUN);
-    sum_job job = {
-        matrix, bt_block_take(float_bytes(runs * columns)), rows, columns, false, cut_pass(runs, rows * columns)};
+    sum_job job = {.matrix = matrix,
+                   .sums = bt_block_take(float_bytes(runs * columns)),
+                   .rows = rows,
+                   .columns = columns,
+                   .work = cut_pass(runs, rows * columns)};
     if (!job.sums) return BATON_ERROR_MEMORY;
     bt_parallel(job.work.tasks, sum_runs_task, &job, 0);
     int status = KERNEL(sum_rows)(job.sums, runs, columns, sums, add);

@@ -16,7 +16,8 @@
 
 #define DECLARE_KERNEL(name) __typeof__(bt_##name) KERNEL(name);
 BT_EACH_KERNEL(DECLARE_KERNEL)
-extern const bt_conv_algorithm KERNEL(conv_direct), KERNEL(conv_winograd);
+extern const bt_conv_algorithm KERNEL(conv_direct), KERNEL(conv_depthwise), KERNEL(conv_winograd),
+    KERNEL(conv_winograd_wide);
 
 /* to[c·to_stride + r] = from[r·from_stride + c], on this thread. */
 void KERNEL(transpose_block)(const float *from, int64_t from_stride, float *to, int64_t to_stride, int64_t rows,

@@ -66,7 +66,7 @@ static void multiply_block(const job *j, range rows, int64_t panel, float *slab)
         p.epilogue.addend = m->add || first ? p.c : NULL;
         if (m->packed_b) p.b = m->packed_b + panel * PANEL * m->depth + first * p.b_stride;
         else pack_slab(m, panel, first, p.depth, slab);
-        KERNEL(multiply_gathered)(&p);
+        KERNEL(multiply_gathered)(&p, &(lookahead){0});
     }
 }
 
@@ -80,7 +80,9 @@ static void multiply_row(const bt_matmul *m, int64_t panel) {
         for (int64_t k = first, end = bt_min(first + SLAB, m->depth); k < end; k++, b += PANEL) {
             UNROLL
             for (int64_t v = 0; v < ROW_VECTORS; v++)
-                sums[v] += m->a[k] * load(b + v / PANEL_VECTORS * PANEL * m->depth + v % PANEL_VECTORS * LANES);
+                sums[v] =
+                    times_plus(splat(m->a[k]),
+                               load(b + v / PANEL_VECTORS * PANEL * m->depth + v % PANEL_VECTORS * LANES), sums[v]);
         }
         UNROLL
         for (int64_t v = 0; v < ROW_VECTORS; v++) {
@@ -111,7 +113,10 @@ int KERNEL(multiply)(const bt_matmul *m) {
     for (int64_t k = 0; k < bt_min(SLAB, m->depth); k++) a_columns[k] = k * column_step;
     /* A tall block spreads the cost of packing b. Where that is done, a short one keeps its rows of a in the cache. */
     int64_t most_rows = m->packed_b ? MAX_BLOCK_ROWS / 4 : MAX_BLOCK_ROWS;
-    job j = {m, panels, {m->rows, bt_max(blocks, bt_divide_up(m->rows, most_rows))}, NULL, a_columns};
+    job j = {.m = m,
+             .panels = panels,
+             .rows = {m->rows, bt_max(blocks, bt_divide_up(m->rows, most_rows))},
+             .a_columns = a_columns};
     int64_t slab_bytes = m->packed_b ? 0 : float_bytes((int64_t)SLAB * PANEL);
     /* Reading b costs about as much as four rows. */
     if ((double)(m->rows + 4) * (double)(m->columns * m->depth) < 2 * LEAST_TASK_WORK)

@@ -27,7 +27,12 @@ static void merge_task(const void *data, int64_t task, void *scratch) {
 
 void KERNEL(merge_filters)(const float *partials, int64_t parts, int64_t depth, int64_t filters, float *dweight,
                            bool add) {
-    job j = {
-        partials, parts, depth, filters, dweight, add, cut_pass(bt_divide_up(depth, LANES), parts * depth * filters)};
+    job j = {.partials = partials,
+             .parts = parts,
+             .depth = depth,
+             .filters = filters,
+             .dweight = dweight,
+             .add = add,
+             .strips = cut_pass(bt_divide_up(depth, LANES), parts * depth * filters)};
     bt_parallel(j.strips.tasks, merge_task, &j, 0);
 }

@@ -78,7 +78,7 @@ static void forward_task(const void *data, int64_t task, void *scratch) {
 static int64_t input_size(const bt_pooling *p) { return p->batch * p->h.size * p->w.size * p->channels; }
 
 void KERNEL(pool_forward)(const bt_pooling *p, const float *x, float *y) {
-    job j = {*p, x, y, false, cut_pass(p->batch * p->h.out, input_size(p))};
+    job j = {.p = *p, .from = x, .to = y, .work = cut_pass(p->batch * p->h.out, input_size(p))};
     bt_parallel(j.work.tasks, forward_task, &j, 0);
 }
 
@@ -114,6 +114,6 @@ static void backward_task(const void *data, int64_t task, void *scratch) {
 }
 
 void KERNEL(pool_backward)(const bt_pooling *p, const float *dy, float *dx, bool add) {
-    job j = {*p, dy, dx, add, cut_pass(p->batch, input_size(p))};
+    job j = {.p = *p, .from = dy, .to = dx, .add = add, .work = cut_pass(p->batch, input_size(p))};
     bt_parallel(j.work.tasks, backward_task, &j, 0);
 }

@@ -11,21 +11,41 @@ INLINE void multiply_add(int rows, int vectors, tile sums, const float *const *a
     for (int r = 0; r < rows; r++) {
         vec value = splat(a[r][at]);
         UNROLL
-        for (int v = 0; v < vectors; v++) sums[r][v] += value * b_row[v];
+        for (int v = 0; v < vectors; v++) sums[r][v] = times_plus(value, b_row[v], sums[r][v]);
     }
 }
 
-/* Depthwise, each lane has its own value of a. */
-INLINE void multiply_add_lanes(int rows, tile sums, const float *const *a, int64_t at, const float *b) {
-    UNROLL
-    for (int r = 0; r < rows; r++) sums[r][0] += load(a[r] + at) * load(b);
+/* The height of the next tile. One of two rows is slow, so the last eight rows go as four and four. */
+INLINE int next_rows(int64_t left, int vectors) {
+    if (left >= tile_rows(vectors) && left != tile_rows(vectors) + 2) return tile_rows(vectors);
+    if (left >= 4) return 4;
+    return left >= 2 ? 2 : 1;
 }
 
-INLINE void gathered_tile(int rows, int vectors, const gathered_product *p, int64_t first_row, bool depthwise) {
-    const int64_t *c_rows = p->c_rows + first_row, *a_columns = p->a_columns;
-    const int64_t last_width = p->columns - (int64_t)(vectors - 1) * LANES, b_stride = p->b_stride;
-    const float *a[MAX_ROWS], *b = p->b, *addend = p->epilogue.addend;
+/* How much of the epilogue a product needs. After a short sum, it would take as long as the sum itself. */
+typedef enum { STORE_ONLY, ADD_ONLY, WHOLE_VECTORS, ANY } epilogue_case;
+
+INLINE void store_tile(int rows, int vectors, epilogue_case need, const gathered_product *p, const epilogue_vectors *f,
+                       const int64_t *c_rows, tile sums) {
+    const float *addend = p->epilogue.addend;
     float *c = p->c;
+    int64_t last_width = need == ANY ? p->columns - (int64_t)(vectors - 1) * LANES : LANES;
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        int64_t at = c_rows[r];
+        UNROLL
+        for (int v = 0; v < vectors; v++, at += LANES) {
+            if (need == STORE_ONLY) store(c + at, sums[r][v]);
+            else if (need == ADD_ONLY) store(c + at, sums[r][v] + load(addend + at));
+            else store_with_epilogue(c, at, sums[r][v], f[v], addend, v < vectors - 1 ? LANES : last_width);
+        }
+    }
+}
+
+INLINE void gathered_tile(int rows, int vectors, const gathered_product *p, int64_t first_row, epilogue_case need,
+                          const epilogue_vectors *f, lookahead *ahead) {
+    const int64_t b_stride = p->b_stride, *c_rows = p->c_rows + first_row;
+    const float *a[MAX_ROWS], *b = p->b;
     tile sums;
     UNROLL
     for (int r = 0; r < rows; r++) {
@@ -33,69 +53,63 @@ INLINE void gathered_tile(int rows, int vectors, const gathered_product *p, int6
         UNROLL
         for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
     }
-    for (const int64_t *at = a_columns, *end = at + p->depth; at < end; at++, b += b_stride) {
-        if (depthwise) multiply_add_lanes(rows, sums, a, *at, b);
-        else multiply_add(rows, vectors, sums, a, *at, b);
+    stretch later = next_stretch(ahead, p->depth);
+    for (const int64_t *at = p->a_columns, *end = at + p->depth; at < end; at++, b += b_stride) {
+        prefetch_step(&later);
+        multiply_add(rows, vectors, sums, a, *at, b);
     }
-    UNROLL
-    for (int64_t v = 0; v < vectors; v++) {
-        int64_t width = v < vectors - 1 ? LANES : last_width;
-        epilogue_vectors epilogue = load_epilogue(&p->epilogue, v * LANES, width);
-        UNROLL
-        for (int r = 0; r < rows; r++)
-            store_with_epilogue(c, c_rows[r] + v * LANES, sums[r][v], epilogue, addend, width);
+    HIDE(f); /* or its vectors would take registers from the loop */
+    if (need == STORE_ONLY) store_tile(rows, vectors, STORE_ONLY, p, f, c_rows, sums);
+    else if (need == ADD_ONLY) store_tile(rows, vectors, ADD_ONLY, p, f, c_rows, sums);
+    else if (need == WHOLE_VECTORS) store_tile(rows, vectors, WHOLE_VECTORS, p, f, c_rows, sums);
+    else store_tile(rows, vectors, ANY, p, f, c_rows, sums);
+}
+
+static epilogue_case case_of(const gathered_product *p) {
+    if (p->columns % LANES) return ANY;
+    if (!only_adds(&p->epilogue)) return WHOLE_VECTORS;
+    return p->epilogue.addend ? ADD_ONLY : STORE_ONLY;
+}
+
+INLINE void gathered_rows(int vectors, const gathered_product *p, lookahead *ahead) {
+    epilogue_case need = case_of(p);
+    epilogue_vectors f[PANEL_VECTORS];
+    for (int64_t v = 0; v < vectors; v++) f[v] = load_epilogue(&p->epilogue, v * LANES, p->columns - v * LANES);
+    for (int64_t row = 0; row < p->rows;) {
+        int rows = next_rows(p->rows - row, vectors);
+        if (rows > 4) gathered_tile(tile_rows(vectors), vectors, p, row, need, f, ahead);
+        else if (rows == 4) gathered_tile(4, vectors, p, row, need, f, ahead);
+        else if (rows == 2) gathered_tile(2, vectors, p, row, need, f, ahead);
+        else gathered_tile(1, vectors, p, row, need, f, ahead);
+        row += rows;
     }
 }
 
-INLINE void gathered_rows(int vectors, const gathered_product *p, bool depthwise) {
-    int64_t row = 0;
-    lookahead ahead = p->ahead;
-    spread_lookahead(&ahead, p->rows / tile_rows(vectors));
-    for (; p->rows - row >= tile_rows(vectors); row += tile_rows(vectors)) {
-        advance_lookahead(&ahead);
-        gathered_tile(tile_rows(vectors), vectors, p, row, depthwise);
-    }
-    for (; p->rows - row >= 4; row += 4) gathered_tile(4, vectors, p, row, depthwise);
-    for (; p->rows - row >= 2; row += 2) gathered_tile(2, vectors, p, row, depthwise);
-    if (row < p->rows) gathered_tile(1, vectors, p, row, depthwise);
-}
-
-static void multiply_depthwise(const gathered_product *whole) {
-    for (int64_t column = 0; column < whole->columns; column += LANES) {
-        gathered_product p = *whole;
-        p.columns = bt_min(LANES, whole->columns - column);
-        if (column) p.ahead = (lookahead){0};
-        p.a += column;
-        p.b += column;
-        p.c += column;
-        p.epilogue = epilogue_from(&whole->epilogue, column, column);
-        gathered_rows(1, &p, true);
-    }
-}
-
-void KERNEL(multiply_gathered)(const gathered_product *product) {
+void KERNEL(multiply_gathered)(const gathered_product *product, lookahead *ahead) {
     int64_t vectors = bt_divide_up(product->columns, LANES);
-    if (product->depthwise) multiply_depthwise(product);
-    else if (vectors == 1) gathered_rows(1, product, false);
-    else if (vectors == PANEL_VECTORS) gathered_rows(PANEL_VECTORS, product, false);
+    if (vectors == 1) gathered_rows(1, product, ahead);
+    else if (vectors == PANEL_VECTORS) gathered_rows(PANEL_VECTORS, product, ahead);
 #if BT_LANES == 16
-    else if (vectors == 2) gathered_rows(2, product, false);
-    else gathered_rows(3, product, false);
+    else if (vectors == 2) gathered_rows(2, product, ahead);
+    else gathered_rows(3, product, ahead);
 #endif
 }
 
 INLINE void strided_tile(int rows, int vectors, const strided_products *p, const float *first_a, const float *b,
-                         float *c) {
+                         float *c, lookahead *ahead) {
     const float *a[MAX_ROWS];
     tile sums;
     UNROLL
     for (int r = 0; r < rows; r++) {
         a[r] = first_a + r * p->a_row_stride;
         UNROLL
-        for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
+        for (int64_t v = 0; v < vectors; v++) sums[r][v] = p->resume ? load(c + r * p->c_stride + v * LANES) : splat(0);
     }
-    for (int64_t at = 0, end = p->depth * p->a_column_stride; at < end; at += p->a_column_stride, b += p->b_stride)
+    stretch later = next_stretch(ahead, p->depth);
+    for (int64_t at = 0, end = p->depth * p->a_column_stride; at < end; at += p->a_column_stride, b += p->b_stride) {
+        prefetch_step(&later);
         multiply_add(rows, vectors, sums, a, at, b);
+    }
     UNROLL
     for (int r = 0; r < rows; r++, c += p->c_stride) {
         UNROLL
@@ -104,32 +118,26 @@ INLINE void strided_tile(int rows, int vectors, const strided_products *p, const
     }
 }
 
-INLINE void strided_rows(int vectors, const strided_products *products) {
+INLINE void strided_rows(int vectors, const strided_products *products, lookahead *ahead) {
     strided_products p = *products;
-    lookahead ahead = products->ahead;
-    spread_lookahead(&ahead, p.count * bt_divide_up(p.rows, tile_rows(vectors)));
-    for (int64_t i = 0; i < p.count; i++) {
-        const float *a = p.a + i * p.a_next, *b = p.b + i * p.b_next;
-        float *c = p.c + i * p.c_next;
-        for (int64_t row = 0, rows; row < p.rows; row += rows) {
-            int64_t left = p.rows - row;
-            rows = left >= tile_rows(vectors) ? tile_rows(vectors) : left >= 4 ? 4 : left >= 2 ? 2 : 1;
-            if (left == rows + 2) rows = bt_min(rows, 4); /* a tile of two is slow */
-            const float *a_row = a + row * p.a_row_stride;
-            advance_lookahead(&ahead);
-            if (rows > 4) strided_tile(tile_rows(vectors), vectors, &p, a_row, b, c + row * p.c_stride);
-            else if (rows == 4) strided_tile(4, vectors, &p, a_row, b, c + row * p.c_stride);
-            else if (rows == 2) strided_tile(2, vectors, &p, a_row, b, c + row * p.c_stride);
-            else strided_tile(1, vectors, &p, a_row, b, c + row * p.c_stride);
+    for (int64_t i = 0; i < p.count; i++)
+        for (int64_t row = 0; row < p.rows;) {
+            const float *a = p.a + i * p.a_next + row * p.a_row_stride, *b = p.b + i * p.b_next;
+            float *c = p.c + i * p.c_next + row * p.c_stride;
+            int rows = next_rows(p.rows - row, vectors);
+            if (rows > 4) strided_tile(tile_rows(vectors), vectors, &p, a, b, c, ahead);
+            else if (rows == 4) strided_tile(4, vectors, &p, a, b, c, ahead);
+            else if (rows == 2) strided_tile(2, vectors, &p, a, b, c, ahead);
+            else strided_tile(1, vectors, &p, a, b, c, ahead);
+            row += rows;
         }
-    }
 }
 
-void KERNEL(multiply_strided)(const strided_products *products) {
-    if (products->vectors == 1) strided_rows(1, products);
-    else if (products->vectors == PANEL_VECTORS) strided_rows(PANEL_VECTORS, products);
+void KERNEL(multiply_strided)(const strided_products *products, lookahead *ahead) {
+    if (products->vectors == 1) strided_rows(1, products, ahead);
+    else if (products->vectors == PANEL_VECTORS) strided_rows(PANEL_VECTORS, products, ahead);
 #if BT_LANES == 16
-    else if (products->vectors == 2) strided_rows(2, products);
-    else strided_rows(3, products);
+    else if (products->vectors == 2) strided_rows(2, products, ahead);
+    else strided_rows(3, products, ahead);
 #endif
 }

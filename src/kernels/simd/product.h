@@ -13,6 +13,11 @@ enum { PANEL_VECTORS = LANES == 16 ? 4 : 2, PANEL = PANEL_VECTORS * LANES, MAX_R
 /* A tile needs at least 8 sums to keep two multiply-add units busy. */
 INLINE int tile_rows(int vectors) { return vectors == PANEL_VECTORS ? 6 : MAX_ROWS; }
 
+/* About how many steps the products for so many columns take, to pace a lookahead by. */
+INLINE int64_t product_steps(int64_t rows, int64_t columns, int64_t depth) {
+    return bt_divide_up(rows, tile_rows(columns < PANEL ? 1 : PANEL_VECTORS)) * bt_divide_up(columns, PANEL) * depth;
+}
+
 /* c[c_rows[i] + j] = epilogue(Σₖ a[a_rows[i] + a_columns[k]]·b[k·b_stride + j]), for up to PANEL columns j.
  * Rows of b are read in whole vectors. */
 typedef struct {
@@ -21,12 +26,10 @@ typedef struct {
     float *c;
     const int64_t *a_rows, *a_columns, *c_rows;
     int64_t b_stride;
-    bool depthwise; /* column j reads a[… + j] instead */
     bt_epilogue epilogue;
-    lookahead ahead;
 } gathered_product;
 
-void KERNEL(multiply_gathered)(const gathered_product *product);
+void KERNEL(multiply_gathered)(const gathered_product *product, lookahead *ahead);
 
 /* `count` products c = a·b of evenly spaced matrices, whose rows in b and c are whole vectors, up to PANEL. */
 typedef struct {
@@ -35,11 +38,15 @@ typedef struct {
     float *c;
     int64_t a_next, b_next, c_next; /* from one matrix to the next */
     int64_t a_row_stride, a_column_stride, b_stride, c_stride;
-    bool add;
-    lookahead ahead;
+    bool add;    /* the finished sums to what c holds, which rounds best */
+    bool resume; /* the sums from what c holds, which rounds as one longer product would */
 } strided_products;
 
-void KERNEL(multiply_strided)(const strided_products *products);
+void KERNEL(multiply_strided)(const strided_products *products, lookahead *ahead);
+
+static inline bool only_adds(const bt_epilogue *epilogue) {
+    return !epilogue->scale && !epilogue->shift && epilogue->activation == BT_IDENTITY;
+}
 
 /* The epilogue for a part of y that starts at this channel, and this far into y. */
 static inline bt_epilogue epilogue_from(const bt_epilogue *whole, int64_t channel, int64_t offset) {
@@ -60,7 +67,7 @@ typedef struct {
 
 INLINE epilogue_vectors load_epilogue(const bt_epilogue *epilogue, int64_t channel, int64_t width) {
     epilogue_vectors f = {.scale = splat(1),
-                          .floor = splat(epilogue->relu ? 0 : bt_clamp_floor(epilogue->activation)),
+                          .floor = splat(bt_clamp_floor(epilogue->activation)),
                           .ceiling = splat(bt_clamp_ceiling(epilogue->activation))};
     if (epilogue->scale) {
         f.center = load_first(epilogue->center + channel, width);

@@ -166,6 +166,26 @@ INLINE float sum_lanes(vec v) {
     return v[0];
 }
 
+#ifdef VEC_AVX2
+/* AVX2 shuffles cheaply only within a half. So transpose the four 4×4 squares, and then swap two of them. */
+INLINE void transpose_lanes(vec rows[LANES]) {
+    vec squares[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i += 4) {
+        vec low[2] = {_mm256_unpacklo_ps(rows[i], rows[i + 2]), _mm256_unpacklo_ps(rows[i + 1], rows[i + 3])};
+        vec high[2] = {_mm256_unpackhi_ps(rows[i], rows[i + 2]), _mm256_unpackhi_ps(rows[i + 1], rows[i + 3])};
+        squares[i] = _mm256_unpacklo_ps(low[0], low[1]);
+        squares[i + 1] = _mm256_unpackhi_ps(low[0], low[1]);
+        squares[i + 2] = _mm256_unpacklo_ps(high[0], high[1]);
+        squares[i + 3] = _mm256_unpackhi_ps(high[0], high[1]);
+    }
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(squares[i], squares[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(squares[i], squares[i + 4], 0x31);
+    }
+}
+#else
 /* Each round rotates the bits of (row, lane) by one place, so log₂ LANES rounds swap the two. */
 INLINE void transpose_lanes(vec rows[LANES]) {
     UNROLL
@@ -180,5 +200,6 @@ INLINE void transpose_lanes(vec rows[LANES]) {
         for (int i = 0; i < LANES; i++) rows[i] = next[i];
     }
 }
+#endif
 
 #endif

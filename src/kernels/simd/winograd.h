@@ -43,20 +43,20 @@ INLINE void transform_input(const vec d[6], vec *to, int64_t step) {
 /* c[0] + c[2]·square + c[4]·square², of the first `count` coefficients. */
 INLINE vec even_powers(const vec *c, int count, float square) {
     vec sum = c[0];
-    if (count > 2) sum += square * c[2];
-    if (count > 4) sum += square * square * c[4];
+    if (count > 2) sum = times_plus(splat(square), c[2], sum);
+    if (count > 4) sum = times_plus(splat(square * square), c[4], sum);
     return sum;
 }
 
-/* A c or G c: count → 6 */
+/* A c or G c: count → 6. Each rounding is spelt out, so that all copies of this function give the same bits. */
 INLINE void to_points(row_scales scale, int count, const vec *c, vec *to, int64_t step) {
     vec even_a = scale.a * even_powers(c, count, 0.5F), odd_a = even_powers(c + 1, count - 1, 0.5F);
     vec even_b = scale.b * even_powers(c, count, 2), odd_b = even_powers(c + 1, count - 1, 2);
     to[0] = c[0];
-    to[step] = even_a + scale.a * POINT_A * odd_a;
-    to[2 * step] = even_a - scale.a * POINT_A * odd_a;
-    to[3 * step] = even_b + scale.b * POINT_B * odd_b;
-    to[4 * step] = even_b - scale.b * POINT_B * odd_b;
+    to[step] = times_plus(splat(scale.a * POINT_A), odd_a, even_a);
+    to[2 * step] = times_plus(splat(-scale.a * POINT_A), odd_a, even_a);
+    to[3 * step] = times_plus(splat(scale.b * POINT_B), odd_b, even_b);
+    to[4 * step] = times_plus(splat(-scale.b * POINT_B), odd_b, even_b);
     to[5 * step] = c[count - 1];
 }
 
