@@ -93,21 +93,31 @@ static bool fill_coefficients(baton_tape *tape, const channel_groups *groups, co
     return true;
 }
 
+/* The pass over x, given the columns' coefficients. */
+static baton_tensor *apply(baton_tape *tape, const baton_tensor *x, bt_norm_columns *columns,
+                           const baton_tensor *addend, bt_op_epilogue epilogue) {
+    baton_shape shape = x->shape;
+    if (epilogue.max_pool) {
+        columns->pool_width = shape.dims[3];
+        shape.dims[2] /= 2;
+        shape.dims[3] /= 2;
+    }
+    baton_tensor *y = bt_output(tape, shape, BT_CHANNELS_LAST);
+    if (tape->failed) return NULL;
+    columns->addend = bt_floats(addend);
+    columns->activation = epilogue.activation;
+    if (x->size) bt_columns_apply(columns, bt_floats(y));
+    return y;
+}
+
 /* y = epilogue(γ·(x − μ) / √(σ² + ε) + β), recorded. */
 static baton_tensor *normalize(baton_tape *tape, baton_tensor *x, const channel_groups *groups, const bt_norm *norm,
                                bt_op_epilogue epilogue) {
     const bt_statistics *statistics = &groups->statistics;
     bt_norm_columns columns = columns_of(x, groups->blocks);
-    baton_shape shape = x->shape;
-    if (epilogue.max_pool) {
-        columns.pool_width = shape.dims[3];
-        shape.dims[2] /= 2;
-        shape.dims[3] /= 2;
-    }
     int64_t count = columns.blocks * columns.channels;
     baton_tensor *addend = bt_as_layout(tape, epilogue.addend, BT_CHANNELS_LAST);
     baton_tensor *table = bt_scratch(tape, 5 * count * (int64_t)sizeof(float));
-    baton_tensor *y = bt_output(tape, shape, BT_CHANNELS_LAST);
     if (!table || tape->failed) return NULL;
     float *t = bt_floats(table);
     coefficients k = {.center = t,
@@ -119,9 +129,8 @@ static baton_tensor *normalize(baton_tape *tape, baton_tensor *x, const channel_
     columns.center = k.center;
     columns.scale = k.scale;
     columns.shift = k.shift;
-    columns.addend = bt_floats(addend);
-    columns.activation = epilogue.activation;
-    if (x->size) bt_columns_apply(&columns, bt_floats(y));
+    baton_tensor *y = apply(tape, x, &columns, addend, epilogue);
+    if (!y) return NULL;
 
     normalize_state *state =
         bt_record(tape, y, normalize_backward, sizeof *state, BT_INPUTS(x, norm->gamma, norm->beta, addend));
@@ -145,9 +154,41 @@ static baton_tensor *normalize(baton_tape *tape, baton_tensor *x, const channel_
     return bt_op_end(tape, y);
 }
 
+bool bt_norm_as_epilogue(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_epilogue *epilogue) {
+    int64_t channels = norm->running_mean->size;
+    float *center = bt_bytes(bt_scratch(tape, 3 * channels * (int64_t)sizeof *center));
+    if (!center) return false;
+    const float *mean = bt_floats(norm->running_mean), *variance = bt_floats(norm->running_var);
+    const float *gamma = bt_floats(norm->gamma), *beta = bt_floats(norm->beta), *offsets = bt_floats(bias);
+    float *scale = center + channels, *zeros = scale + channels, eps = (float)bt_norm_eps(norm);
+    for (int64_t c = 0; c < channels; c++) center[c] = offsets ? mean[c] - offsets[c] : mean[c];
+    for (int64_t c = 0; c < channels; c++) scale[c] = (gamma ? gamma[c] : 1) / sqrtf(variance[c] + eps);
+    if (!beta) memset(zeros, 0, (size_t)channels * sizeof *zeros);
+    *epilogue = (bt_epilogue){.center = center, .scale = scale, .shift = beta ? beta : zeros};
+    return true;
+}
+
+/* Running statistics are floats, and evaluation records nothing. That spares the loop in double, which for one example
+ * would take longer than the pass itself. */
+static baton_tensor *evaluate(baton_tape *tape, const baton_tensor *x, const bt_norm *norm, bt_op_epilogue epilogue) {
+    bt_epilogue k;
+    if (!bt_norm_as_epilogue(tape, norm, NULL, &k)) return NULL;
+    bt_norm_columns columns = columns_of(x, 1);
+    columns.center = k.center;
+    columns.scale = k.scale;
+    columns.shift = k.shift;
+    baton_tensor *addend = bt_as_layout(tape, epilogue.addend, BT_CHANNELS_LAST);
+    baton_tensor *y = apply(tape, x, &columns, addend, epilogue);
+    if (!y) return NULL;
+    y->hidden = x->hidden || (addend && addend->hidden);
+    return bt_op_end(tape, y);
+}
+
 baton_tensor *bt_fused_batchnorm(baton_tape *tape, baton_tensor *x, const bt_norm *norm, bt_op_epilogue epilogue) {
     x = bt_as_layout(tape, x, BT_CHANNELS_LAST);
     if (!x) return NULL;
+    if (tape->mode == BATON_EVAL && bt_uses_running_statistics(tape, norm) && !tape->statistics_hook.call)
+        return evaluate(tape, x, norm, epilogue);
     channel_groups groups = {.blocks = 1, .group_size = 1};
     if (bt_uses_running_statistics(tape, norm)) {
         if (!bt_running_statistics(tape, norm, &groups.statistics)) return NULL;

@@ -5,22 +5,6 @@
 #include "autograd/op.h"
 #include "ops/conv.h"
 
-#include <math.h>
-
-/* Batch norm on its running statistics, after the bias: (sum − (mean − bias))·γ / √(variance + ε) + β */
-static bool take_on_norm(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_epilogue *epilogue) {
-    int64_t channels = norm->running_mean->size;
-    float *center = bt_bytes(bt_scratch(tape, 2 * channels * (int64_t)sizeof *center));
-    if (!center) return false;
-    const float *mean = bt_floats(norm->running_mean), *variance = bt_floats(norm->running_var);
-    const float *gamma = bt_floats(norm->gamma), *offsets = bt_floats(bias);
-    float *scale = center + channels, eps = (float)bt_norm_eps(norm);
-    for (int64_t c = 0; c < channels; c++) center[c] = offsets ? mean[c] - offsets[c] : mean[c];
-    for (int64_t c = 0; c < channels; c++) scale[c] = (gamma ? gamma[c] : 1) / sqrtf(variance[c] + eps);
-    *epilogue = (bt_epilogue){.center = center, .scale = scale, .shift = bt_floats(norm->beta)};
-    return true;
-}
-
 /* Evaluation keeps a parameter's packed form on the tape until the parameter changes. */
 static int run_forward(baton_tape *tape, const bt_conv_algorithm *algorithm, const bt_conv *conv, const baton_tensor *x,
                        const baton_tensor *weight, const bt_epilogue *epilogue, float *y) {
@@ -42,7 +26,7 @@ static const bt_conv_algorithm *choose_algorithm(const baton_tape *tape, const b
 baton_tensor *bt_fused_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
                             const bt_conv *conv, const bt_norm *norm, bt_op_epilogue after) {
     bt_epilogue epilogue = {.shift = bt_floats(bias)};
-    if (norm && !take_on_norm(tape, norm, bias, &epilogue)) return NULL;
+    if (norm && !bt_norm_as_epilogue(tape, norm, bias, &epilogue)) return NULL;
     epilogue.addend = bt_floats(bt_as_layout(tape, after.addend, BT_CHANNELS_LAST));
     epilogue.activation = after.activation.function;
 

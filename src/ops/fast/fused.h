@@ -20,6 +20,9 @@ baton_tensor *bt_fused_layernorm(baton_tape *tape, baton_tensor *x, const bt_nor
 baton_tensor *bt_fused_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
                             const bt_conv *conv, const bt_norm *norm, bt_op_epilogue after);
 
+/* Batch norm on its running statistics, after a bias or NULL: (sum − (mean − bias))·γ / √(variance + ε) + β */
+bool bt_norm_as_epilogue(baton_tape *tape, const bt_norm *norm, const baton_tensor *bias, bt_epilogue *epilogue);
+
 /* Fails for a spread so wide that its inverse is no normal float, and would silently count as 0. */
 bool bt_check_inverse_deviation(baton_tape *tape, double inverse_deviation);
 
