@@ -100,6 +100,14 @@ static void direct_follows_the_definition(void **state) {
     check_random_convs(120, 0);
     bt_window_axis wide_depthwise = {5, 3, 1, 1, 1, 5};
     check_conv((bt_conv){2, 83, 83, 83, wide_depthwise, wide_depthwise}, false);
+    for (int64_t stride = 1; stride <= 2; stride++) {
+        bt_window_axis axis = {
+            .size = 15, .kernel = 3, .stride = stride, .padding = 1, .dilation = 1, .out = 14 / stride + 1};
+        check_conv((bt_conv){.batch = 2, .in = 40, .out = 40, .groups = 40, .h = axis, .w = axis}, false);
+    }
+    /* Channels that would crowd the cache's sets, and weights that do not fit it. */
+    bt_window_axis halving = {.size = 5, .kernel = 3, .stride = 2, .padding = 1, .dilation = 1, .out = 3};
+    check_conv((bt_conv){.batch = 3, .in = 64, .out = 128, .groups = 1, .h = halving, .w = halving}, false);
 }
 
 static void winograd_follows_the_definition(void **state) {
@@ -109,6 +117,12 @@ static void winograd_follows_the_definition(void **state) {
     check_random_convs(25, 5);
     bt_window_axis many_tiles = {17, 3, 1, 1, 1, 17};
     check_conv((bt_conv){5, 9, 70, 1, many_tiles, many_tiles}, true);
+    for (int64_t tiles = 1; tiles <= 5; tiles++) { /* the wide algorithm has its own loops for few */
+        bt_window_axis one_tile = {.size = 4, .kernel = 3, .stride = 1, .padding = 1, .dilation = 1, .out = 4};
+        check_conv((bt_conv){.batch = tiles, .in = 70, .out = 37, .groups = 1, .h = one_tile, .w = one_tile}, true);
+    }
+    bt_window_axis many_rounds = {.size = 2, .kernel = 3, .stride = 1, .padding = 1, .dilation = 1, .out = 2};
+    check_conv((bt_conv){.batch = 200, .in = 290, .out = 3, .groups = 1, .h = many_rounds, .w = many_rounds}, true);
 }
 
 static void the_choice_goes_by_shape(void **state) {
@@ -118,6 +132,9 @@ static void the_choice_goes_by_shape(void **state) {
     for (int isa = 0; isa < isa_count(); isa++) {
         use_isa(isa);
         assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, dense, dense}, false), bt_kernels()->conv_winograd);
+        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 256, 256, 1, dense, dense}, true),
+                         bt_kernels()->conv_winograd_wide);
+        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 32, dense, dense}, false), bt_kernels()->conv_depthwise);
         assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, five, five}, false), bt_kernels()->conv_winograd);
         assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, five, dense}, false), bt_kernels()->conv_direct);
         assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 1, 32, 1, dense, dense}, false), bt_kernels()->conv_direct);

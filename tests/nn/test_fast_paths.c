@@ -32,7 +32,8 @@ static baton_layer *every_pattern(void) {
 
 /* Moves gammas (some below zero), betas and statistics off the values that hide mistakes. */
 static int disturb(const char *path, baton_tensor *tensor, bool is_parameter, void *context) {
-    (void)is_parameter, (void)context;
+    (void)is_parameter;
+    (void)context;
     baton_shape shape = baton_tensor_shape(tensor);
     if (shape.rank != 1) return 0;
     baton_tensor *fresh = baton_tensor_uniform(shape, strstr(path, "running_var") ? 0.5 : -1, 1.5);
@@ -61,7 +62,10 @@ typedef struct {
 static int gather(const char *path, baton_tensor *tensor, bool is_parameter, void *context) {
     (void)path;
     gathered *all = context;
-    if (!is_parameter) return keep(all->statistics, tensor), 0;
+    if (!is_parameter) {
+        keep(all->statistics, tensor);
+        return 0;
+    }
     assert_true(all->count + baton_tensor_size(tensor) <= 1 << 16);
     assert_ok(baton_tensor_read(baton_grad(tensor), all->values + all->count));
     all->count += baton_tensor_size(tensor);
@@ -115,6 +119,34 @@ static void fused_equals_unfused(void **state) {
     }
 }
 
+/* With a gamma of 5, many values pass both of ReLU6's bounds. */
+static void fused_relu6_equals_the_plain_one(void **state) {
+    (void)state;
+    baton_seed(6);
+    baton_layer *net = MADE(
+        BATON_SEQUENTIAL(bn(3), baton_nn_relu6(), baton_nn_maxpool2d(2, NULL), conv(3, 3, 1), bn(3), baton_nn_relu6()));
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "0.weight"), (float[]){5, 5, -5}));
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "4.weight"), (float[]){5, -5, 5}));
+    baton_tensor *x = MADE(baton_require_grad(baton_tensor_normal(BATON_SHAPE(2, 3, 8, 8), 0, 1)));
+    baton_tape *tape = MADE(baton_tape_new());
+    results found[2] = {0};
+    for (int plain = 0; plain < 2; plain++) {
+        assert_ok(baton_tape_set_options(tape, &(baton_tape_options){.plain = plain}));
+        assert_ok(baton_tape_begin(tape, BATON_PROBE));
+        baton_tensor *y = MADE(baton_forward(tape, net, x));
+        assert_ok(baton_backward(tape, baton_mean(tape, y, BATON_ALL_AXES, false)));
+        keep(&found[plain], y);
+        keep(&found[plain], baton_grad(x));
+        assert_ok(baton_clear_grad(x));
+        assert_ok(baton_tape_begin(tape, BATON_EVAL));
+        keep(&found[plain], baton_forward(tape, net, x));
+    }
+    assert_same(found[0], found[1], 1e-5);
+    baton_tape_free(tape);
+    baton_tensor_free(x);
+    baton_layer_free(net);
+}
+
 static void fast_convolutions_equal_the_plain_one(void **state) {
     (void)state;
     assert_same(run((baton_tape_options){0}, 3), run((baton_tape_options){.plain_conv = true}, 3), 1e-4);
@@ -150,10 +182,7 @@ static void assert_slices_change_nothing(baton_layer *net, baton_shape shape) {
 }
 
 /* Which tile of a product a pixel falls into depends on the batch, so every tile must round alike. */
-static void an_example_evaluates_alike_in_any_batch(void **state) {
-    (void)state;
-    baton_seed(5);
-    baton_layer *net = MADE(BATON_SEQUENTIAL(conv(3, 44, 2), bn(44), conv(44, 7, 1), bn(7), conv(7, 20, 1), bn(20)));
+static void assert_alike_in_any_batch(baton_layer *net) {
     baton_tensor *x = MADE(baton_tensor_normal(BATON_SHAPE(5, 3, 13, 9), 0, 1));
     assert_ok(baton_each_tensor(net, disturb, NULL));
     baton_tape *tape = MADE(baton_tape_new());
@@ -168,6 +197,16 @@ static void an_example_evaluates_alike_in_any_batch(void **state) {
     baton_tape_free(tape);
     baton_tensor_free(x);
     baton_layer_free(net);
+}
+
+static void an_example_evaluates_alike_in_any_batch(void **state) {
+    (void)state;
+    baton_seed(5);
+    assert_alike_in_any_batch(BATON_SEQUENTIAL(conv(3, 44, 2), bn(44), conv(44, 7, 1), bn(7), conv(7, 20, 1), bn(20)));
+    /* Wide enough to transform its filters as it goes, on four tiles an example and then on one. */
+    baton_layer *depthwise =
+        baton_nn_conv2d(136, 136, 3, &(baton_conv2d_options){.stride = 2, .padding = 1, .groups = 136});
+    assert_alike_in_any_batch(BATON_SEQUENTIAL(conv(3, 136, 2), conv(136, 136, 1), depthwise, conv(136, 136, 1)));
 }
 
 static baton_tensor *centre_on_batch(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
@@ -277,6 +316,7 @@ static void a_watch_shows_what_fusion_would_skip(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fused_equals_unfused),
+        cmocka_unit_test(fused_relu6_equals_the_plain_one),
         cmocka_unit_test(fast_convolutions_equal_the_plain_one),
         cmocka_unit_test(any_number_of_threads_gives_the_same_bits),
         cmocka_unit_test(an_example_evaluates_alike_in_any_batch),
