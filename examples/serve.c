@@ -24,9 +24,9 @@ static int answer(const baton_layer *net, const char *path) {
 
     /* Pixels from a camera or a socket would go in here just the same, at any size. */
     baton_prediction best;
-    int failed = baton_dataset_count(file) == 1
-                     ? baton_predict_pixels(net, pixels, height, width, channels, &best, NULL)
-                     : baton_fail(BATON_ERROR_ARGUMENT, "%s: expected one picture", path);
+    int failed = 1;
+    if (baton_dataset_count(file) != 1) baton_fail(BATON_ERROR_ARGUMENT, "%s: expected one picture", path);
+    else failed = baton_predict_pixels(net, pixels, height, width, channels, &best, NULL);
     if (!failed) printf("%s: %s (%.0f%%)\n", path, best.name, 100 * best.value);
     baton_dataset_free(file);
     return failed;
