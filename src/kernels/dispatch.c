@@ -64,6 +64,11 @@ void bt_activate_backward(bt_activation f, const float *x, const float *dy, floa
     bt_kernels()->activate_backward(f, x, dy, dx, add, count);
 }
 
+void bt_map_store(const bt_map *map, float *result, bool add) { bt_kernels()->map_store(map, result, add); }
+int bt_map_reduce(const bt_map *map, bt_reduction reduction, double *results, int64_t count) {
+    return bt_kernels()->map_reduce(map, reduction, results, count);
+}
+
 float *bt_matmul_pack(const bt_matmul *product) { return bt_kernels()->matmul_pack(product); }
 
 int bt_columns_gather(const bt_norm_columns *columns, bt_moments *moments) {

@@ -6,6 +6,7 @@
 #include "kernels/activation.h"
 #include "kernels/conv.h"
 #include "kernels/copy.h"
+#include "kernels/map.h"
 #include "kernels/matmul.h"
 #include "kernels/norm.h"
 #include "kernels/pooling.h"
@@ -15,6 +16,7 @@
 #define BT_EACH_KERNEL(DO)                                                                                             \
     DO(copy) DO(add) DO(transpose) DO(sum_rows)                                                                        \
     DO(activate) DO(activate_backward)                                                                                 \
+    DO(map_store) DO(map_reduce)                                                                                       \
     DO(multiply) DO(matmul_pack)                                                                                       \
     DO(columns_gather) DO(columns_apply) DO(columns_reduce) DO(columns_spread)                                         \
     DO(rows_normalize) DO(rows_backward)                                                                               \
