@@ -70,6 +70,5 @@ static inline bool bt_ends_in_softmax(const baton_layer *net) { return bt_last_s
 
 /* The index of the first largest of `count` values. */
 int32_t bt_argmax(const float *values, int64_t count);
-#define bt_largest(values, count) bt_argmax(values, count)
 
 #endif

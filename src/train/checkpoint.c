@@ -156,5 +156,6 @@ int bt_restore_checkpoint(bt_checkpoint *checkpoint, bt_fit *fit) {
     run->state.history.rate = fit->state.history.rate;
     fit->state = run->state;
     run->state.history.records = NULL; /* the run has them now */
+    for (int64_t i = 0; i < fit->state.history.count; i++) bt_fit_rank_record(fit, i);
     return 0;
 }

@@ -98,6 +98,7 @@ static int take_record(bt_fit *fit) {
         status = bt_score(fit->tape, fit->net, fit->test_loader, scoring, &record.test, NULL);
     record.seconds = bt_now() - fit->started_at;
     if (!status) status = bt_fit_add_record(state, &record);
+    if (!status) bt_fit_rank_record(fit, state->history.count - 1);
     if (!status && fit->options.best_model_path && state->history.best == state->history.count - 1)
         status = baton_save(fit->net, fit->options.best_model_path);
     if (!status) status = save_at_record(fit);
@@ -167,7 +168,8 @@ static int run(bt_fit *fit) {
     fit->started_at = none_yet.time - history->seconds;
 
     history->ending = train(fit);
-    bool failed = history->ending == BATON_FIT_FAILED || settle_statistics(fit) || save_model(fit) || save_checkpoint(fit);
+    bool failed =
+        history->ending == BATON_FIT_FAILED || settle_statistics(fit) || save_model(fit) || save_checkpoint(fit);
     if (bt_team_agree(fit->options.team, "baton_fit's end", failed))
         history->ending = baton_error_code() == BATON_ERROR_NUMERIC ? BATON_FIT_DIVERGED : BATON_FIT_FAILED;
 

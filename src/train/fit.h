@@ -19,11 +19,12 @@ typedef struct {
     int64_t step; /* −1 before this run has saved the file */
 } bt_last_save;
 
-/* What a program keeps in its checkpoints, so that it can resume as it began. */
+/* What Baton's own programs set beyond the public options. */
 #define BT_FLAGS_KEY "baton.flags"
 typedef struct {
-    const char *flags;   /* stored under that key; may be NULL */
+    const char *flags;   /* kept in the checkpoint under that key; may be NULL */
     bool needs_format_2; /* release 0.1 knows nothing of them, and would go on in another way */
+    bool best_by_loss;   /* the best record is that with the lowest test loss, whatever its accuracy */
 } bt_program_settings;
 
 int bt_fit_for_program(baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
@@ -55,8 +56,10 @@ int bt_fit_join(bt_fit *fit);
 /* The schedule's rate for a step, counted from 0. */
 double bt_fit_rate(const bt_fit *fit, int64_t step);
 
-/* Adds a record to the history, and notes whether it is the best. */
 int bt_fit_add_record(bt_fit_state *state, const baton_record *record);
+
+/* Makes this record the history's best, if it beats the best so far. */
+void bt_fit_rank_record(bt_fit *fit, int64_t index);
 
 /* The same for data with the same class names, and the same labels or float targets in the same order. */
 int bt_targets_checksum(const baton_dataset *data, int64_t *checksum);

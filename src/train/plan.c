@@ -167,11 +167,16 @@ int bt_fit_add_record(bt_fit_state *state, const baton_record *record) {
     baton_history *history = &state->history;
     int status = bt_reserve(&history->records, &state->record_capacity, history->count + 1, sizeof *record);
     if (status) return status;
-    baton_score now = record->test, best = {.loss = INFINITY, .accuracy = NAN};
-    if (history->best >= 0) best = history->records[history->best].test;
-    bool as_accurate = !(now.accuracy < best.accuracy); /* also where there is no accuracy */
-    if (now.accuracy > best.accuracy || (as_accurate && now.loss < best.loss)) history->best = history->count;
     history->records[history->count] = *record;
     history->count++;
     return 0;
+}
+
+void bt_fit_rank_record(bt_fit *fit, int64_t index) {
+    baton_history *history = &fit->state.history;
+    baton_score now = history->records[index].test, best = {.loss = INFINITY, .accuracy = NAN};
+    if (history->best >= 0) best = history->records[history->best].test;
+    double gain = now.accuracy - best.accuracy; /* NaN where there is no accuracy */
+    bool loss_decides = fit->program.best_by_loss || gain == 0 || isnan(gain);
+    if (loss_decides ? now.loss < best.loss : gain > 0) history->best = index;
 }

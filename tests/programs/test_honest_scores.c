@@ -76,6 +76,26 @@ static void a_rare_class_gets_a_warning_and_balance_finds_it(void **state) {
     assert_complains(2, TRAIN "customers.csv --balance --regression --out x", "--balance");
 }
 
+/* The labels are noise, so the longer a run trains, the surer its mistakes. */
+static void a_table_saves_its_best_epoch_unless_told_how_long_to_train(void **state) {
+    (void)state;
+    bt_text table = {0};
+    bt_text_add(&table, "a,b,label\n");
+    for (uint64_t i = 0; i < 40; i++)
+        bt_text_printf(&table, "%.3f,%.3f,%d\n", uniform(4, i), uniform(5, i), uniform(6, i) < 0.5);
+    assert_ok(bt_text_save(&table, "noise.csv"));
+    assert_exits(0, TRAIN "noise.csv --epochs 100 --json --out last");
+    double last = number_in(json_in("stdout"), "loss");
+    assert_exits(0, TRAIN "noise.csv --save last --out told && cmp told/model.safetensors last/model.safetensors");
+
+    assert_exits(0, TRAIN "noise.csv --out best && cp best/model.safetensors before");
+    assert_holds(text_in("stdout"), "Validation: accuracy", "Saved epoch");
+    double best = number_in(summary_in("best/summary.json"), "test_loss");
+    assert_true(best < last);
+    assert_exits(0, TRAIN "noise.csv --resume --epochs 101 --json --out best && cmp before best/model.safetensors");
+    assert_near(number_in(json_in("stdout"), "loss"), best, 1e-6);
+}
+
 static void predict_appends_the_id_and_a_program_gets_the_same_answer(void **state) {
     (void)state;
     assert_exits(0, TRAIN "customers.csv --epochs 1 --out ids && cp ids/model.safetensors model");
@@ -145,6 +165,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(eval_counts_each_class_and_the_baseline),
                                        cmocka_unit_test(a_rare_class_gets_a_warning_and_balance_finds_it),
                                        cmocka_unit_test(predict_appends_the_id_and_a_program_gets_the_same_answer),
+                                       cmocka_unit_test(a_table_saves_its_best_epoch_unless_told_how_long_to_train),
                                        cmocka_unit_test(each_guess_has_a_flag),
                                        cmocka_unit_test(a_target_far_from_zero_keeps_its_digits)};
     return cmocka_run_group_tests(tests, write_customers, leave_workspace);

@@ -28,7 +28,7 @@ static int score_after_trial(const training *self, baton_score *score) {
     baton_fit_options trial = {.steps = TRIAL_STEPS,
                                .batch_size = self->fit.batch_size,
                                .schedule = {BATON_SCHEDULE_ONE_CYCLE, self->fit.schedule.rate},
-                               .cross_entropy = self->fit.cross_entropy,
+                               .loss = self->fit.loss,
                                .progress = stderr,
                                .label = "trying the head"};
     baton_seed((uint64_t)common.seed + 1);
@@ -67,8 +67,8 @@ static int recalibrate_if_stale(training *self, const char *when, int (*score)(c
         return (int)baton_error_code();
 
     char count[BT_LABEL_SIZE], old_score[SCORE_TEXT_SIZE], new_score[SCORE_TEXT_SIZE];
-    bt_text_printf(&sentence, "Recalibrated %s, on %s examples: %s with the stale statistics, and %s with the new", when,
-                   bt_with_commas(bt_min(baton_dataset_count(self->data.train), options.examples), count),
+    bt_text_printf(&sentence, "Recalibrated %s, on %s examples: %s with the stale statistics, and %s with the new",
+                   when, bt_with_commas(bt_min(baton_dataset_count(self->data.train), options.examples), count),
                    score_text(self->net, before, old_score), score_text(self->net, *after, new_score));
     if (score == score_after_trial) bt_text_printf(&sentence, ", for a head trained for %d steps", TRIAL_STEPS);
     bt_text_add(&sentence, ".");

@@ -9,14 +9,16 @@ static const char *test_set_name(const training *self) { return self->data.held_
 
 static int print_scores(const training *self, const score_card *card) {
     if (self->as_json) return print_json(score_card_json(card));
+    const baton_history *history = &self->run.history;
+    bool best_regression = self->run.keeps_best && baton_layer_info(self->net).regression;
     char opening[80];
     snprintf(opening, sizeof opening, "%s: ", test_set_name(self));
-    if (!self->run.keeps_best) print_score_line(opening, self->net, card->score);
-    const baton_history *history = &self->run.history;
+    if (!best_regression) print_score_line(opening, self->net, card->score);
     if (self->fit.best_model_path && history->best >= 0) {
         const baton_record *best = &history->records[history->best];
         snprintf(opening, sizeof opening, "%s at its best, in epoch %.0f: ", test_set_name(self), best->epoch);
-        print_score_line(opening, self->net, best->test);
+        if (best_regression || !self->run.keeps_best) print_score_line(opening, self->net, best->test);
+        else printf("Saved epoch %.0f, which had the lowest loss on these examples.\n", best->epoch);
     }
     return print_breakdown(card);
 }
@@ -26,7 +28,7 @@ static void describe_run(const training *self, bt_page *page) {
     bt_page_text(page, "Trained with AdamW on %s examples of %s, and tested on %s.%s",
                  bt_with_commas(baton_dataset_count(self->data.train), count), data_title(self->path),
                  self->data.held_out ? "others that were held out" : "its test split",
-                 self->balance ? " Each class was weighted by its rarity." : "");
+                 self->balance ? " Each class was weighted by its rarity, also in the test loss." : "");
     if (self->from)
         bt_page_text(page, "It started from %s, and trained %s. %s", self->from,
                      self->freeze ? "the head alone" : "all layers",

@@ -15,8 +15,9 @@ static int check_description(const training *self) {
     json_t *given = bt_describe(described), *saved = bt_describe(self->net);
     int status = given && saved ? 0 : (int)baton_error_code();
     if (!status && !json_equal(given, saved))
-        status = baton_fail(BATON_ERROR_ARGUMENT, "cannot resume with another --model: the run's network is not that of %s",
-                            self->description);
+        status =
+            baton_fail(BATON_ERROR_ARGUMENT, "cannot resume with another --model: the run's network is not that of %s",
+                       self->description);
     json_decref(given);
     json_decref(saved);
     baton_layer_free(described);
@@ -39,8 +40,9 @@ static int check_label(const training *self, const baton_model_info *run) {
 }
 
 static int check_flags(const training *self, const baton_model_info *run) {
-    if (!kept_flags_are_known() && (self->from || self->freeze || self->balance))
-        return baton_fail(BATON_ERROR_ARGUMENT, "cannot resume with --from, --freeze or --balance: the run had none");
+    if (!kept_flags_are_known() && (self->from || self->freeze || self->balance || self->save >= 0))
+        return baton_fail(BATON_ERROR_ARGUMENT,
+                          "cannot resume with --from, --freeze, --balance or --save: the run had none");
     if (self->norm >= 0 && self->norm != (int)norm_of(self->net))
         return baton_fail(BATON_ERROR_ARGUMENT, "cannot resume with another --norm: the run has %s",
                           norm_titles[norm_of(self->net)]);
@@ -68,7 +70,8 @@ int start_from_checkpoint(training *self) {
     options.open.like = &run;
     if (open_pair(&self->data, self->path, &options)) return (int)baton_error_code();
     baton_model_info now = baton_dataset_info(self->data.train);
-    if (same_means(run.input_scaling, now.input_scaling) && same_means(run.target_scaling, now.target_scaling)) return 0;
+    if (same_means(run.input_scaling, now.input_scaling) && same_means(run.target_scaling, now.target_scaling))
+        return 0;
     return baton_fail(BATON_ERROR_ARGUMENT, "cannot resume: these are not the examples that the run trained on. Give "
                                             "the same data, --limit and --in-order");
 }

@@ -3,14 +3,14 @@
 
 #include "apps/baton/default_network.h"
 #include "apps/baton/task.h"
-#include "base/memory.h"
 #include "base/numbers.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { FEW_EXAMPLES = 2000, USUAL_STEPS = 2000, FEWEST_EPOCHS = 5, MOST_EPOCHS = 100, STEPS_TO_SETTLE = 100 };
 static const double usual_rate = 3e-3, fine_tuning_rate = 1e-3, weight_decay = 0.01;
+
+static const char *const save_names[] = {[SAVE_LAST] = "last", [SAVE_BEST] = "best", NULL};
 
 static void read_flags(training *self, int argc, char **argv) {
     baton_fit_options *fit = &self->fit;
@@ -26,6 +26,10 @@ static void read_flags(training *self, int argc, char **argv) {
         {"--balance", "weight each class by its rarity", .on = &self->balance, .kept = true},
         {"--patience N", "stop after N epochs without gain, and keep best.safetensors", .integer = &fit->patience,
          .positive = true},
+        {"--save WHICH",
+         "the epoch to save as the model (default: best for a regression, with --balance, and for a table without "
+         "--epochs)",
+         .choice = &self->save, .names = save_names, .kept = true},
         {"--norm NAME", "the network's normalization (default batch)", .choice = &self->norm, .names = norm_names},
         {"--model FILE.json", "a description of your own network", .text = &self->description},
         {"--from MODEL", "fine-tune this model, with a new head if the classes differ", .text = &self->from,
@@ -89,6 +93,15 @@ static int start_afresh(training *self) {
     return self->net ? 0 : (int)baton_error_code();
 }
 
+/* Training goes on to fit the noise of its examples. A regression's last model can then be worse than guessing the
+ * mean, and a balanced run knows the few examples of a rare class by heart, and finds no others. A small table suffers
+ * too, over the many epochs that it gets by default. Pictures lose little. */
+static int model_to_save(const training *self) {
+    baton_model_info info = baton_dataset_info(self->data.train);
+    bool default_length = !self->fit.epochs && !self->fit.patience && !self->fit.resume;
+    return info.regression || self->balance || (info.columns.count && default_length) ? SAVE_BEST : SAVE_LAST;
+}
+
 static void choose_recipe(training *self) {
     baton_fit_options *fit = &self->fit;
     bool regression = baton_dataset_info(self->data.train).regression;
@@ -102,40 +115,25 @@ static void choose_recipe(training *self) {
 
     /* Running statistics trail the weights by some tens of steps. That matters in a short run, and where an early model
      * may be the one that is kept. Fine-tuning that keeps its last model sees to them at its end instead. */
-    bool before_each_score = regression || fit->epochs <= STEPS_TO_SETTLE / batches;
-    if (self->from) before_each_score = (regression || fit->patience) && !self->freeze && !self->no_recalibrate;
+    bool before_each_score = self->save == SAVE_BEST || regression || fit->epochs <= STEPS_TO_SETTLE / batches;
+    if (self->from)
+        before_each_score = (self->save == SAVE_BEST || fit->patience) && !self->freeze && !self->no_recalibrate;
     if (before_each_score) fit->recalibrate = EXAMPLES_TO_RECALIBRATE;
 }
 
 static int start(training *self) {
-    if (self->fit.resume) return start_from_checkpoint(self);
-    int status = self->from ? start_from_model(self) : start_afresh(self);
-    if (!status) choose_recipe(self);
-    return status;
+    int status;
+    if (self->fit.resume) status = start_from_checkpoint(self);
+    else status = self->from ? start_from_model(self) : start_afresh(self);
+    if (status) return status;
+    if (self->save < 0) self->save = model_to_save(self);
+    if (!self->fit.resume) choose_recipe(self);
+    return 0;
 }
 
-/* w[c] = 1 / count[c], so that each class weighs the same in all. The loss divides by the sum of a batch's weights. */
-static int weigh_classes(training *self) {
-    const baton_dataset *train = self->data.train;
-    int64_t classes = baton_dataset_info(train).classes.count;
-    if (!classes) return baton_fail(BATON_ERROR_ARGUMENT, "--balance weights classes, and a regression has none");
-    int64_t *counts = bt_calloc(classes, sizeof *counts);
-    float *weights = counts ? bt_calloc(classes, sizeof *weights) : NULL;
-    if (weights) {
-        for (int64_t i = 0; i < baton_dataset_count(train); i++) counts[baton_dataset_example(train, i).label]++;
-        for (int64_t c = 0; c < classes; c++) weights[c] = 1 / (float)bt_max(counts[c], 1);
-        self->fit.cross_entropy.class_weights = baton_tensor_new(BATON_SHAPE(classes), weights);
-    }
-    free(weights);
-    free(counts);
-    return self->fit.cross_entropy.class_weights ? 0 : (int)baton_error_code();
-}
-
-/* A regression goes on to fit the noise of its examples, and its last model can be worse than guessing the mean. So it
- * keeps the best one instead. Classes lose little by that. */
 static void choose_files(training *self) {
     in_out_folder(self->model_path, "model.safetensors");
-    self->run.keeps_best = baton_dataset_info(self->data.train).regression;
+    self->run.keeps_best = self->save == SAVE_BEST;
     if (self->run.keeps_best) {
         self->fit.best_model_path = self->model_path;
         return;
@@ -150,7 +148,7 @@ baton_optimizer *default_optimizer(baton_layer *net) {
 
 static int prepare(training *self) {
     catch_hangups();
-    if (describe_task(&self->data) || (self->balance && weigh_classes(self)) || open_out_folder(self->fit.resume))
+    if (describe_task(&self->data) || (self->balance && balance_classes(self)) || open_out_folder(self->fit.resume))
         return (int)baton_error_code();
     if (self->from && !self->fit.resume && recalibrate_before_training(self)) return (int)baton_error_code();
     return self->freeze ? freeze_body(self->net) : 0;
@@ -163,7 +161,8 @@ static int train(training *self) {
     self->fit.test = self->data.test;
     self->fit.label = "training";
     self->fit.save_seconds = 2;
-    common.needs_format_2 = self->balance || self->from;
+    common.settings.needs_format_2 = self->balance || self->from;
+    common.settings.best_by_loss = self->run.keeps_best;
     baton_optimizer *adamw = default_optimizer(self->net);
     int status = train_run(&self->run, self->net, adamw, self->data.train, self->fit);
     baton_optimizer_free(adamw);
@@ -176,11 +175,11 @@ static int train(training *self) {
 }
 
 int run_train(int argc, char **argv) {
-    training self = {.norm = -1};
+    training self = {.norm = -1, .save = -1};
     read_flags(&self, argc, argv);
     bool failed = start(&self) || prepare(&self) || train(&self) || show_results(&self);
     baton_history_free(&self.run.history);
-    baton_tensor_free(self.fit.cross_entropy.class_weights);
+    free_class_weights();
     baton_layer_free(self.net);
     free_pair(&self.data);
     bt_text_free(&self.recalibrations);

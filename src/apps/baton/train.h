@@ -8,11 +8,13 @@
 
 enum { EXAMPLES_TO_RECALIBRATE = 5000 };
 
+enum { SAVE_LAST, SAVE_BEST };
+
 typedef struct {
     /* From the command line */
     const char *path, *description, *from, *label;
     int64_t size;
-    int norm; /* −1 unless given */
+    int norm, save; /* −1 unless given */
     bool regression, balance, freeze, no_recalibrate, as_json;
     pair_options reading;
     baton_fit_options fit;
@@ -37,6 +39,10 @@ int start_from_model(training *self);
 
 /* What `baton train` trains with. */
 baton_optimizer *default_optimizer(baton_layer *net);
+
+/* For --balance: sets the loss. */
+int balance_classes(training *self);
+void free_class_weights(void);
 
 /* For --freeze: leaves only the head trainable. */
 int freeze_body(baton_layer *net);

@@ -124,7 +124,7 @@ void warn_of_weak_scores(const score_card *card, bool balanced, bt_page *page) {
     if (neglected >= 0) {
         bt_class_tally tally = card->breakdown.tallies[neglected];
         bt_text warning = {0};
-        bt_text_printf(&warning, "the model finds only %" PRId64 " of the %" PRId64 " examples of the rare class %s.%s",
+        bt_text_printf(&warning, "the model finds %" PRId64 " of the %" PRId64 " examples of the rare class %s.%s",
                        tally.right, tally.examples, class_name(card, neglected, number),
                        balanced ? "" : " Training with --balance gives rare classes more weight.");
         warn(&warning, page);

@@ -3,7 +3,6 @@
 #include "apps/common/kept_flags.h"
 #include "apps/common/out_folder.h"
 #include "report/escape.h"
-#include "train/fit.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -76,7 +75,8 @@ static int fit_with_checkpoints(bt_run *run, baton_layer *net, baton_optimizer *
                                 baton_fit_options options) {
     char *flags = kept_flags_are_known() ? kept_flags_json() : NULL;
     if (kept_flags_are_known() && !flags) return (int)baton_error_code();
-    bt_program_settings settings = {.flags = flags, .needs_format_2 = common.needs_format_2};
+    bt_program_settings settings = common.settings;
+    settings.flags = flags;
     options.interrupt = &interrupted;
     catch_hangups();
     catch_interrupts();

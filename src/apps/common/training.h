@@ -7,15 +7,16 @@
 #include "apps/common/interrupts.h"
 #include "apps/common/networks.h"
 #include "report/runs.h"
+#include "train/fit.h"
 
 #include <baton/baton.h>
 #include <limits.h>
 
-/* The values of --seed, --threads and --out. */
+/* The values of --seed, --threads and --out, and what the program itself has set. */
 typedef struct {
     int64_t seed, threads;
     const char *out;
-    bool needs_format_2; /* the program sets this if release 0.1 would resume its checkpoints in another way */
+    bt_program_settings settings; /* for train_run, which adds the flags */
 } common_flags;
 extern common_flags common;
 
@@ -33,7 +34,8 @@ int open_out_folder(bool resume);
 bt_run run_with_norm(norm_kind norm);
 
 /* baton_fit into the run's history, with progress on standard error. Divergence is a result, so it prints why and
- * returns 0. If the options name a checkpoint, the signals of interrupts.h save it, and the call then fails with the command that resumes. */
+ * returns 0. If the options name a checkpoint, the signals of interrupts.h save it, and the call then fails with the
+ * command that resumes. */
 int train_run(bt_run *run, baton_layer *net, baton_optimizer *optimizer, const baton_dataset *data,
               baton_fit_options options);
 
@@ -42,7 +44,8 @@ int64_t round_interval(int64_t steps, int64_t records);
 
 /* Diagnoses each run that did not diverge, and adds the findings to the page and to the stream. A diagnosis that
  * fails is told of too, and costs no report. */
-void show_findings(bt_page *page, FILE *stream, const bt_run *runs, baton_layer *const *nets, int count, const baton_dataset *test);
+void show_findings(bt_page *page, FILE *stream, const bt_run *runs, baton_layer *const *nets, int count,
+                   const baton_dataset *test);
 
 /* ---- One network, trained once with each of several norms ---- */
 
