@@ -3,7 +3,7 @@
 #define EXERCISE_CHECKER_H
 
 #include "batchnorm.h"
-#include "ops/paper.h"
+#include "ops/norm/paper.h"
 
 #include <stdio.h>
 

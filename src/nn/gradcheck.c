@@ -1,6 +1,7 @@
 /* The gradient checker, and its first part, which nudges one element at a time. */
 #include "nn/gradcheck.h"
 
+#include "autograd/fast_state.h"
 #include "autograd/op.h"
 #include "base/memory.h"
 #include "base/numbers.h"

@@ -4,7 +4,7 @@
 
 #include "apps/common/flags.h"
 #include "io/text.h"
-#include "ops/paper.h"
+#include "ops/norm/paper.h"
 
 #include <baton/baton.h>
 
