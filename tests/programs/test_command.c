@@ -163,6 +163,8 @@ static void bad_input_gets_a_message(void **state) {
     assert_complains(1, "baton train kinds.csv --resume --out x", "cannot resume", "x/checkpoint.safetensors");
     assert_complains(1, "baton train prices.csv --regression --lr 1e30 --out x", "diverged", "--lr");
     assert_complains(1, "baton eval kinds.csv kinds.csv", "kinds.csv");
+    assert_complains(1, "sed 's/$/,same/' prices.csv >same.csv && baton train same.csv --out x", "column same",
+                     "--label");
     assert_complains(1, "baton show absent", "absent");
 }
 

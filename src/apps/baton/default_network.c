@@ -66,11 +66,17 @@ int check_network_fits(const baton_layer *net, const baton_model_info *data) {
 
 int check_has_targets(const char *path, const baton_model_info *data) {
     if (data->regression || data->classes.count >= 2) return 0;
-    return baton_fail(BATON_ERROR_ARGUMENT, "%s: expected two classes or more, got %" PRId64, path, data->classes.count);
+    if (data->targets.count)
+        return baton_fail(BATON_ERROR_ARGUMENT,
+                          "%s: expected two classes or more, but the column %s has one; name another with --label",
+                          path, data->targets.names[0]);
+    return baton_fail(BATON_ERROR_ARGUMENT, "%s: expected two classes or more, got %" PRId64, path,
+                      data->classes.count);
 }
 
 static int find_last_norm(BT_UNUSED const char *path, baton_layer *layer, void *last) {
-    static const norm_kind kinds[] = {[BT_BATCH_NORM] = NORM_BATCH, [BT_GROUP_NORM] = NORM_GROUP, [BT_LAYER_NORM] = NORM_LAYER};
+    static const norm_kind kinds[] = {
+        [BT_BATCH_NORM] = NORM_BATCH, [BT_GROUP_NORM] = NORM_GROUP, [BT_LAYER_NORM] = NORM_LAYER};
     if (layer->kind->is.norm != BT_NO_NORM) *(norm_kind *)last = kinds[layer->kind->is.norm];
     return 0;
 }

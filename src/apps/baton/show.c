@@ -3,6 +3,7 @@
 
 #include "apps/common/networks.h"
 #include "base/numbers.h"
+#include "data/tables/encoder.h"
 #include "report/escape.h"
 
 #include <inttypes.h>
@@ -23,8 +24,11 @@ static void add_names(bt_text *out, const char *what, baton_names list) {
 }
 
 static void add_scaling(bt_text *out, const char *what, baton_scaling scaling) {
-    for (int64_t i = 0; i < bt_min(scaling.count, MOST_LISTED); i++)
-        bt_text_printf(out, "%s%.4g ± %.4g", i ? ", " : what, scaling.mean[i], scaling.deviation[i]);
+    for (int64_t i = 0; i < bt_min(scaling.count, MOST_LISTED); i++) {
+        bt_text_add(out, i ? ", " : what);
+        if (scaling.deviation[i] == BT_IGNORING_DEVIATION) bt_text_add(out, "ignored");
+        else bt_text_printf(out, "%.4g ± %.4g", scaling.mean[i], scaling.deviation[i]);
+    }
     end_list(out, scaling.count);
 }
 

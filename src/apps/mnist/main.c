@@ -44,11 +44,13 @@ static int train(int index) {
     units[index] = (unit_history){.net = net, .test = compared.data.test};
 
     int64_t most_steps = steps ? steps : epochs * ((baton_dataset_count(compared.data.train) - 1) / batch_size + 1);
+    /* Each record scores the whole test set, which costs the CNN as much as dozens of steps. */
+    int64_t most_records = model == PAPER ? MAX_RECORDS : 8;
     baton_fit_options options = {.steps = steps,
                                  .epochs = epochs,
                                  .batch_size = batch_size,
                                  .schedule = {model == PAPER ? BATON_SCHEDULE_CONSTANT : BATON_SCHEDULE_ONE_CYCLE, lr},
-                                 .record_every = round_interval(most_steps, model == PAPER ? MAX_RECORDS : 20),
+                                 .record_every = round_interval(most_steps, most_records),
                                  .callback = watch_unit,
                                  .context = &units[index]};
     return train_compared(&compared, index, model == PAPER ? baton_sgd(net, lr, NULL) : baton_adam(net, lr, NULL),
