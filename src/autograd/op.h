@@ -72,6 +72,4 @@ float *bt_grad_sum(baton_tensor *x);
 /* Points *dx at that, or at NULL if x needs no gradient. False without memory. */
 bool bt_grad_if_needed(baton_tensor *x, float **dx);
 
-void bt_cache_evict(baton_tape *tape, int64_t oldest_pass); /* see autograd/fast_state.h */
-
 #endif

@@ -20,8 +20,8 @@ typedef enum {
     BT_MAP_EXP_BACKWARD, /* from y */
     BT_MAP_LOG,
     BT_MAP_LOG_BACKWARD,
-    BT_MAP_POWER, /* uᵃ */
-    BT_MAP_POWER_BACKWARD,
+    BT_MAP_POWER,          /* uᵃ */
+    BT_MAP_POWER_BACKWARD, /* with b = a − 1 */
     BT_MAP_ABS,
     BT_MAP_ABS_BACKWARD,
     BT_MAP_CLAMP, /* between a and b */

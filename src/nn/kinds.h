@@ -59,8 +59,6 @@ int bt_fail_at_layer(const baton_layer *layer);
  * generator as it was. */
 baton_tape *bt_trace(const baton_layer *net, baton_shape input);
 
-static inline baton_layer *bt_layer_clone(const baton_layer *net) { return baton_layer_clone(net); }
-
 /* γ / √(running_var + ε) */
 double bt_batchnorm_scale(const baton_layer *norm, int64_t channel);
 

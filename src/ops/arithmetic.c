@@ -1,7 +1,7 @@
 /* a + b, a − b and a / b. Each is ops/mul.c with another value and other slopes. */
 #include "autograd/op.h"
 #include "ops/broadcast.h"
-#include "ops/fast/fast.h"
+#include "ops/fast/primitives.h"
 
 #include <baton/ops.h>
 
@@ -55,17 +55,17 @@ static int binary_backward(const void *state, baton_tensor *dy) {
 
 baton_tensor *baton_add(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
     if (!bt_op_begin(tape, "add", BT_INPUTS(a, b))) return NULL;
-    return tape->plain ? binary(tape, a, sum, b) : bt_fast_arithmetic(tape, a, BT_ADD, b);
+    return tape->plain ? binary(tape, a, sum, b) : bt_fast_binary(tape, a, BT_MAP_ADD, b);
 }
 
 baton_tensor *baton_sub(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
     if (!bt_op_begin(tape, "sub", BT_INPUTS(a, b))) return NULL;
-    return tape->plain ? binary(tape, a, difference, b) : bt_fast_arithmetic(tape, a, BT_SUBTRACT, b);
+    return tape->plain ? binary(tape, a, difference, b) : bt_fast_binary(tape, a, BT_MAP_SUBTRACT, b);
 }
 
 baton_tensor *baton_div(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
     if (!bt_op_begin(tape, "div", BT_INPUTS(a, b))) return NULL;
-    return tape->plain ? binary(tape, a, quotient, b) : bt_fast_arithmetic(tape, a, BT_DIVIDE, b);
+    return tape->plain ? binary(tape, a, quotient, b) : bt_fast_binary(tape, a, BT_MAP_DIVIDE, b);
 }
 
 baton_tensor *baton_scalar(baton_tape *tape, double value) {

@@ -1,7 +1,7 @@
 /* The matrix product, batched and broadcast as in PyTorch. */
 #include <baton/ops.h>
 
-#include "autograd/op.h"
+#include "autograd/gradient.h"
 #include "kernels/matmul.h"
 #include "ops/walk.h"
 
@@ -88,12 +88,23 @@ baton_tensor *baton_matmul(baton_tape *tape, baton_tensor *a, baton_tensor *b) {
     return bt_op_end(tape, y);
 }
 
+/* bt_grad_if_needed, but a first gradient whose matrices each come from one product need not start as zeros. */
+static bool find_gradient(baton_tensor *x, bool needs_zeros, float **dx, bool *add) {
+    *add = true;
+    if (needs_zeros || !bt_needs_grad(x)) return bt_grad_if_needed(x, dx);
+    *dx = bt_grad_target(x, add);
+    return *dx != NULL;
+}
+
 /* da += dy·bᵀ and db += aᵀ·dy. A matrix that was broadcast collects from each product that used it. */
 static int matmul_backward(const void *state, baton_tensor *dy) {
     const matmul_state *s = state;
+    bool is_empty = !dy->size || !s->depth, add_to_a, add_to_b;
     float *da, *db;
-    if (!bt_grad_if_needed(s->a, &da) || !bt_grad_if_needed(s->b, &db)) return BATON_ERROR_MEMORY;
-    if (!dy->size || !s->depth) return 0;
+    if (!find_gradient(s->a, is_empty || s->a == s->b || !bt_shape_equal(s->a_batch, s->batch), &da, &add_to_a) ||
+        !find_gradient(s->b, is_empty || !bt_shape_equal(s->b_batch, s->batch), &db, &add_to_b))
+        return BATON_ERROR_MEMORY;
+    if (is_empty) return 0;
     int status = 0;
     for (bt_walk w = walk_over(s); bt_walk_next(&w);) {
         for (int64_t i = 0; !status && i < w.length; i++) {
@@ -107,7 +118,7 @@ static int matmul_backward(const void *state, baton_tensor *dy) {
                                                   .b = s->b_values + b,
                                                   .c = da + a,
                                                   .b_transposed = true,
-                                                  .add = true});
+                                                  .add = add_to_a});
             if (db && !status)
                 status = bt_multiply(&(bt_matmul){.rows = s->depth,
                                                   .columns = s->columns,
@@ -116,7 +127,7 @@ static int matmul_backward(const void *state, baton_tensor *dy) {
                                                   .b = gradient,
                                                   .c = db + b,
                                                   .a_transposed = true,
-                                                  .add = true});
+                                                  .add = add_to_b});
         }
     }
     return status;

@@ -3,15 +3,20 @@
 
 #include "autograd/gradient.h"
 #include "base/numbers.h"
-#include "ops/walk.h"
+#include "ops/fast/primitives.h"
 
 #include <inttypes.h>
+
+static bt_strided_copy *copy_for(const baton_tape *tape) {
+    return tape->plain ? bt_copy_strided : bt_fast_copy_strided;
+}
 
 /* Where in x the elements of y come from. */
 typedef struct {
     baton_tensor *x;
     int64_t offset;
     bt_strides strides;
+    bt_strided_copy *copy;
 } selection;
 
 static bt_backward select_backward;
@@ -21,7 +26,8 @@ static baton_tensor *select_from(baton_tape *tape, selection from, baton_shape s
     if (!y) return NULL;
     bt_strides strides = bt_strides_of(y);
     if (!y->size) from.offset = 0;
-    bt_copy_strided(&shape, bt_floats(from.x) + from.offset, &from.strides, bt_floats(y), &strides, false);
+    from.copy = copy_for(tape);
+    from.copy(&shape, bt_floats(from.x) + from.offset, &from.strides, bt_floats(y), &strides, false);
     selection *state = bt_record(tape, y, select_backward, sizeof *state, BT_INPUTS(from.x));
     if (state) *state = from;
     return bt_op_end(tape, y);
@@ -29,10 +35,11 @@ static baton_tensor *select_from(baton_tape *tape, selection from, baton_shape s
 
 static int select_backward(const void *state, baton_tensor *dy) {
     const selection *from = state;
-    float *dx = bt_grad_sum(from->x);
+    bool add = true, covers_x = dy->size == from->x->size;
+    float *dx = covers_x ? bt_grad_target(from->x, &add) : bt_grad_sum(from->x);
     if (!dx) return BATON_ERROR_MEMORY;
     bt_strides strides = bt_strides_of(dy);
-    bt_copy_strided(&dy->shape, bt_floats(dy), &strides, dx + from->offset, &from->strides, true);
+    from->copy(&dy->shape, bt_floats(dy), &strides, dx + from->offset, &from->strides, add);
     return 0;
 }
 
@@ -68,11 +75,13 @@ baton_tensor *baton_slice(baton_tape *tape, baton_tensor *x, int axis, int64_t s
     start = bt_clamp(start < 0 ? start + size : start, 0, size);
     shape.dims[axis] = bt_clamp(end < 0 ? end + size : end, start, size) - start;
     bt_strides strides = bt_strides_of(x);
-    return select_from(tape, (selection){x, start * strides.of[axis], strides}, shape, x->layout);
+    return select_from(tape, (selection){.x = x, .offset = start * strides.of[axis], .strides = strides}, shape,
+                       x->layout);
 }
 
 typedef struct {
     int axis;
+    bt_strided_copy *copy;
     int64_t count;
     baton_tensor *parts[];
 } concat_state;
@@ -104,15 +113,17 @@ baton_tensor *baton_concat(baton_tape *tape, baton_tensor *const *tensors, int64
     baton_tensor *y = bt_output(tape, shape, tensors[0]->layout);
     if (!y) return NULL;
     bt_strides strides = bt_strides_of(y);
+    bt_strided_copy *copy = copy_for(tape);
     for (int64_t i = 0, offset = 0; y->size && i < count; i++) {
         bt_strides own = bt_strides_of(tensors[i]);
-        bt_copy_strided(&tensors[i]->shape, bt_floats(tensors[i]), &own, bt_floats(y) + offset, &strides, false);
+        copy(&tensors[i]->shape, bt_floats(tensors[i]), &own, bt_floats(y) + offset, &strides, false);
         offset += tensors[i]->shape.dims[axis] * strides.of[axis];
     }
     size_t state_size = sizeof(concat_state) + (size_t)count * sizeof(baton_tensor *);
     concat_state *state = bt_record(tape, y, concat_backward, state_size, tensors, count);
     if (state) {
         state->axis = axis;
+        state->copy = copy;
         state->count = count;
         for (int64_t i = 0; i < count; i++) state->parts[i] = tensors[i];
     }
@@ -131,7 +142,7 @@ static int concat_backward(const void *state, baton_tensor *dy) {
         float *dx = bt_grad_target(part, &add);
         if (!dx) return BATON_ERROR_MEMORY;
         bt_strides own = bt_strides_of(part);
-        if (part->size) bt_copy_strided(&part->shape, bt_floats(dy) + offset, &strides, dx, &own, add);
+        if (part->size) s->copy(&part->shape, bt_floats(dy) + offset, &strides, dx, &own, add);
     }
     return 0;
 }

@@ -3,23 +3,19 @@
 
 #include "autograd/op.h"
 #include "base/numbers.h"
-#include "ops/walk.h"
+#include "ops/fast/primitives.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-/* Each element of y stands for m elements of x. */
 typedef struct {
-    baton_tensor *x, *y;
-    bt_strides y_strides; /* along x's axes: 0 for the reduced ones */
-    int64_t m;
-    double divisor;
+    bt_reduced_axes r;
     const float *x_values, *y_values;
     const double *means;
-} reduction;
+} reduce_state;
 
 /* Array 0 is x, and array 1 is y. */
-static bt_walk walk_over(const reduction *r) {
+static bt_walk walk_over(const bt_reduced_axes *r) {
     bt_strides x_strides = bt_strides_of(r->x);
     return bt_walk_over(&r->x->shape, &x_strides, &r->y_strides, NULL);
 }
@@ -36,8 +32,8 @@ static bool mark_axes(baton_tape *tape, const baton_tensor *x, baton_axes axes, 
 }
 
 /* Checks the arguments and makes y, which is NULL on failure. */
-static reduction begin(baton_tape *tape, const char *name, baton_tensor *x, baton_axes axes, bool keep_dims) {
-    reduction r = {.x = x, .m = 1};
+static bt_reduced_axes begin(baton_tape *tape, const char *name, baton_tensor *x, baton_axes axes, bool keep_dims) {
+    bt_reduced_axes r = {.x = x, .m = 1};
     bool reduced[BATON_MAX_RANK];
     if (!bt_op_begin(tape, name, BT_INPUTS(x)) || !mark_axes(tape, x, axes, reduced)) return r;
     baton_shape kept = x->shape, squeezed = {0};
@@ -51,18 +47,19 @@ static reduction begin(baton_tape *tape, const char *name, baton_tensor *x, bato
     }
     r.y_strides = bt_broadcast_strides(&kept, BT_ROW_MAJOR, &x->shape);
     r.y = bt_output(tape, keep_dims ? kept : squeezed, BT_ROW_MAJOR);
+    if (r.y) r.sets = r.y->size;
     return r;
 }
 
 /* Σ x for each element of y, as doubles in a scratch tensor. */
-static baton_tensor *sums_of(baton_tape *tape, const reduction *r) {
-    baton_tensor *sums = r->y ? bt_scratch(tape, r->y->size * (int64_t)sizeof(double)) : NULL;
+static baton_tensor *sums_of(baton_tape *tape, const bt_reduced_axes *r) {
+    baton_tensor *sums = bt_scratch(tape, r->sets * (int64_t)sizeof(double));
     if (sums) bt_sum_strided(r->x, bt_bytes(sums), &r->y_strides, r->y->size);
     return sums;
 }
 
 /* y = sums / divisor. Lets go of the sums. */
-static void write_result(const reduction *r, baton_tensor *sums) {
+static void write_result(const bt_reduced_axes *r, baton_tensor *sums) {
     const double *values = bt_bytes(sums);
     for (int64_t i = 0; i < r->y->size; i++) bt_floats(r->y)[i] = (float)(values[i] / r->divisor);
     bt_release_unseen(sums);
@@ -70,19 +67,22 @@ static void write_result(const reduction *r, baton_tensor *sums) {
 
 static bt_backward sum_backward;
 
-static baton_tensor *divided_sum(baton_tape *tape, reduction r, bool by_count) {
+static baton_tensor *divided_sum(baton_tape *tape, bt_reduced_axes r, bool by_count) {
+    if (!r.y) return NULL;
+    r.divisor = by_count ? (double)r.m : 1;
+    if (!tape->plain) return bt_fast_sum(tape, &r);
     baton_tensor *sums = sums_of(tape, &r);
     if (!sums) return NULL;
-    r.divisor = by_count ? (double)r.m : 1;
     write_result(&r, sums);
-    reduction *state = bt_record(tape, r.y, sum_backward, sizeof *state, BT_INPUTS(r.x));
-    if (state) *state = r;
+    reduce_state *state = bt_record(tape, r.y, sum_backward, sizeof *state, BT_INPUTS(r.x));
+    if (state) state->r = r;
     return bt_op_end(tape, r.y);
 }
 
 /* dx = dy / divisor */
 static int sum_backward(const void *state, baton_tensor *dy) {
-    const reduction *r = state;
+    const reduce_state *s = state;
+    const bt_reduced_axes *r = &s->r;
     const float *gradient = bt_floats(dy);
     float *dx = bt_grad_sum(r->x), share = (float)(1 / r->divisor);
     if (!dx) return BATON_ERROR_MEMORY;
@@ -102,7 +102,10 @@ baton_tensor *baton_mean(baton_tape *tape, baton_tensor *x, baton_axes axes, boo
 static bt_backward var_backward;
 
 baton_tensor *baton_var(baton_tape *tape, baton_tensor *x, baton_axes axes, bool keep_dims, int correction) {
-    reduction r = begin(tape, "var", x, axes, keep_dims);
+    bt_reduced_axes r = begin(tape, "var", x, axes, keep_dims);
+    if (!r.y) return NULL;
+    r.divisor = (double)bt_max(r.m - correction, 0);
+    if (!tape->plain) return bt_fast_var(tape, &r);
     baton_tensor *centres = sums_of(tape, &r);
     baton_tensor *sums = centres ? bt_scratch(tape, bt_byte_count(centres)) : NULL;
     if (!sums) return NULL;
@@ -117,11 +120,10 @@ baton_tensor *baton_var(baton_tape *tape, baton_tensor *x, baton_axes axes, bool
             squares[bt_at(&w, 1, i)] += centred * centred;
         }
     }
-    r.divisor = (double)bt_max(r.m - correction, 0);
     write_result(&r, sums);
-    reduction *state = bt_record(tape, r.y, var_backward, sizeof *state, BT_INPUTS(x));
+    reduce_state *state = bt_record(tape, r.y, var_backward, sizeof *state, BT_INPUTS(x));
     if (state) {
-        *state = r;
+        state->r = r;
         state->x_values = bt_keep(tape, x);
         state->means = bt_keep(tape, centres);
     }
@@ -130,13 +132,14 @@ baton_tensor *baton_var(baton_tape *tape, baton_tensor *x, baton_axes axes, bool
 
 /* dx = 2·dy·(x − mean) / divisor. The path through the mean adds nothing, because Σ (x − mean) = 0. */
 static int var_backward(const void *state, baton_tensor *dy) {
-    const reduction *r = state;
+    const reduce_state *s = state;
+    const bt_reduced_axes *r = &s->r;
     float *dx = bt_grad_sum(r->x);
     if (!dx) return BATON_ERROR_MEMORY;
     for (bt_walk w = walk_over(r); bt_walk_next(&w);) {
         for (int64_t i = 0; i < w.length; i++) {
             int64_t from = bt_at(&w, 0, i), to = bt_at(&w, 1, i);
-            dx[from] += (float)(2 * (r->x_values[from] - r->means[to]) * bt_floats(dy)[to] / r->divisor);
+            dx[from] += (float)(2 * (s->x_values[from] - s->means[to]) * bt_floats(dy)[to] / r->divisor);
         }
     }
     return 0;
@@ -153,9 +156,10 @@ static void *fail_on_no_values(baton_tape *tape, const baton_tensor *x) {
 static bt_backward max_backward;
 
 baton_tensor *baton_max(baton_tape *tape, baton_tensor *x, baton_axes axes, bool keep_dims) {
-    reduction r = begin(tape, "max", x, axes, keep_dims);
+    bt_reduced_axes r = begin(tape, "max", x, axes, keep_dims);
     if (!r.y) return NULL;
     if (!r.m) return fail_on_no_values(tape, x);
+    if (!tape->plain) return bt_fast_max(tape, &r);
     float *best = bt_floats(r.y);
     for (int64_t i = 0; i < r.y->size; i++) best[i] = -INFINITY;
     for (bt_walk w = walk_over(&r); bt_walk_next(&w);) {
@@ -164,32 +168,33 @@ baton_tensor *baton_max(baton_tape *tape, baton_tensor *x, baton_axes axes, bool
             if (beats(value, best[bt_at(&w, 1, i)])) best[bt_at(&w, 1, i)] = value;
         }
     }
-    reduction *state = bt_record(tape, r.y, max_backward, sizeof *state, BT_INPUTS(x));
+    reduce_state *state = bt_record(tape, r.y, max_backward, sizeof *state, BT_INPUTS(x));
     if (state) {
-        *state = r;
+        state->r = r;
         state->x_values = bt_keep(tape, x);
         state->y_values = bt_keep(tape, r.y);
     }
     return bt_op_end(tape, r.y);
 }
 
-/* dx = dy / (the number of winners) at each winner */
+/* dx = dy / (the number of ties) at each value that equals the maximum */
 static int max_backward(const void *state, baton_tensor *dy) {
-    const reduction *r = state;
+    const reduce_state *s = state;
+    const bt_reduced_axes *r = &s->r;
     float *dx = bt_grad_sum(r->x);
-    double *winners = dx ? bt_block_take(dy->size * (int64_t)sizeof *winners) : NULL;
-    if (!winners) return BATON_ERROR_MEMORY;
-    for (int64_t i = 0; i < dy->size; i++) winners[i] = 0;
+    double *ties_in_set = dx ? bt_block_take(dy->size * (int64_t)sizeof *ties_in_set) : NULL;
+    if (!ties_in_set) return BATON_ERROR_MEMORY;
+    for (int64_t i = 0; i < dy->size; i++) ties_in_set[i] = 0;
     for (bt_walk w = walk_over(r); bt_walk_next(&w);)
         for (int64_t i = 0; i < w.length; i++)
-            winners[bt_at(&w, 1, i)] += ties(r->x_values[bt_at(&w, 0, i)], r->y_values[bt_at(&w, 1, i)]);
+            ties_in_set[bt_at(&w, 1, i)] += ties(s->x_values[bt_at(&w, 0, i)], s->y_values[bt_at(&w, 1, i)]);
     for (bt_walk w = walk_over(r); bt_walk_next(&w);) {
         for (int64_t i = 0; i < w.length; i++) {
             int64_t from = bt_at(&w, 0, i), to = bt_at(&w, 1, i);
-            if (ties(r->x_values[from], r->y_values[to])) dx[from] += (float)(bt_floats(dy)[to] / winners[to]);
+            if (ties(s->x_values[from], s->y_values[to])) dx[from] += (float)(bt_floats(dy)[to] / ties_in_set[to]);
         }
     }
-    bt_block_give(winners);
+    bt_block_give(ties_in_set);
     return 0;
 }
 

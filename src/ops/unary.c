@@ -2,6 +2,7 @@
 #include "ops/unary.h"
 
 #include "autograd/op.h"
+#include "ops/fast/primitives.h"
 
 #include <baton/ops.h>
 #include <math.h>
@@ -45,21 +46,21 @@ static bt_tangent exponential(double x, const double *constants BT_UNUSED) { ret
 
 baton_tensor *baton_exp(baton_tape *tape, baton_tensor *x) {
     if (!bt_op_begin(tape, "exp", BT_INPUTS(x))) return NULL;
-    return bt_unary(tape, x, exponential, 0, 0);
+    return tape->plain ? bt_unary(tape, x, exponential, 0, 0) : bt_fast_unary(tape, x, BT_MAP_EXP, 0, 0);
 }
 
 static bt_tangent logarithm(double x, const double *constants BT_UNUSED) { return (bt_tangent){log(x), 1 / x}; }
 
 baton_tensor *baton_log(baton_tape *tape, baton_tensor *x) {
     if (!bt_op_begin(tape, "log", BT_INPUTS(x))) return NULL;
-    return bt_unary(tape, x, logarithm, 0, 0);
+    return tape->plain ? bt_unary(tape, x, logarithm, 0, 0) : bt_fast_unary(tape, x, BT_MAP_LOG, 0, 0);
 }
 
 static bt_tangent root(double x, const double *constants BT_UNUSED) { return (bt_tangent){sqrt(x), 0.5 / sqrt(x)}; }
 
 baton_tensor *baton_sqrt(baton_tape *tape, baton_tensor *x) {
     if (!bt_op_begin(tape, "sqrt", BT_INPUTS(x))) return NULL;
-    return bt_unary(tape, x, root, 0, 0);
+    return tape->plain ? bt_unary(tape, x, root, 0, 0) : bt_fast_unary(tape, x, BT_MAP_POWER, 0.5, -0.5);
 }
 
 static bt_tangent power(double x, const double *exponent) {
@@ -69,7 +70,8 @@ static bt_tangent power(double x, const double *exponent) {
 
 baton_tensor *baton_pow(baton_tape *tape, baton_tensor *x, double exponent) {
     if (!bt_op_begin(tape, "pow", BT_INPUTS(x))) return NULL;
-    return bt_unary(tape, x, power, exponent, 0);
+    return tape->plain ? bt_unary(tape, x, power, exponent, 0)
+                       : bt_fast_unary(tape, x, BT_MAP_POWER, exponent, exponent - 1);
 }
 
 static bt_tangent magnitude(double x, const double *constants BT_UNUSED) {
@@ -78,7 +80,7 @@ static bt_tangent magnitude(double x, const double *constants BT_UNUSED) {
 
 baton_tensor *baton_abs(baton_tape *tape, baton_tensor *x) {
     if (!bt_op_begin(tape, "abs", BT_INPUTS(x))) return NULL;
-    return bt_unary(tape, x, magnitude, 0, 0);
+    return tape->plain ? bt_unary(tape, x, magnitude, 0, 0) : bt_fast_unary(tape, x, BT_MAP_ABS, 0, 0);
 }
 
 /* The bounds are compared as floats, so that 0.1f counts as at the bound 0.1. */
@@ -90,5 +92,5 @@ static bt_tangent clamped(double x, const double *bounds) {
 baton_tensor *baton_clamp(baton_tape *tape, baton_tensor *x, double low, double high) {
     if (!bt_op_begin(tape, "clamp", BT_INPUTS(x))) return NULL;
     if (!(low <= high)) return bt_op_fail(tape, BATON_ERROR_ARGUMENT, "expected low <= high, got %g and %g", low, high);
-    return bt_unary(tape, x, clamped, low, high);
+    return tape->plain ? bt_unary(tape, x, clamped, low, high) : bt_fast_unary(tape, x, BT_MAP_CLAMP, low, high);
 }

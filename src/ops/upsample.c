@@ -1,6 +1,6 @@
 /* Nearest upsampling. Read y [N, C, H·s, W·s] as [N, C, H, s, W, s]: it is x, repeated along the two new axes. */
 #include "autograd/op.h"
-#include "ops/walk.h"
+#include "ops/fast/primitives.h"
 
 #include <baton/conv.h>
 #include <inttypes.h>
@@ -46,7 +46,8 @@ baton_tensor *baton_upsample(baton_tape *tape, baton_tensor *x, int64_t scale) {
     baton_tensor *y = bt_output(tape, shape, x->layout);
     if (!y) return NULL;
     upsample_state s = split_axes(x, y, scale);
-    bt_copy_strided(&s.split, bt_floats(x), &s.x_strides, bt_floats(y), &s.y_strides, false);
+    bt_strided_copy *copy = tape->plain ? bt_copy_strided : bt_fast_copy_strided;
+    copy(&s.split, bt_floats(x), &s.x_strides, bt_floats(y), &s.y_strides, false);
     upsample_state *state = bt_record(tape, y, upsample_backward, sizeof *state, BT_INPUTS(x));
     if (state) *state = s;
     return bt_op_end(tape, y);

@@ -8,11 +8,7 @@
 #define BT_WALK_H
 
 #include "autograd/tensor.h"
-
-/* How many elements apart two neighbours along each axis lie. */
-typedef struct {
-    int64_t of[BATON_MAX_RANK];
-} bt_strides;
+#include "kernels/map.h"
 
 bt_strides bt_dense_strides(const baton_shape *shape, bt_layout layout);
 static inline bt_strides bt_strides_of(const baton_tensor *x) { return bt_dense_strides(&x->shape, x->layout); }
@@ -46,8 +42,9 @@ static inline int64_t bt_at(const bt_walk *walk, int array, int64_t i) {
 }
 
 /* to = from, or to += from */
-void bt_copy_strided(const baton_shape *shape, const float *from, const bt_strides *from_strides, float *to,
-                     const bt_strides *to_strides, bool add);
+typedef void bt_strided_copy(const baton_shape *shape, const float *from, const bt_strides *from_strides, float *to,
+                             const bt_strides *to_strides, bool add);
+bt_strided_copy bt_copy_strided;
 
 /* Sets `count` sums: each element of x goes to the one at which `sum_strides` point. */
 void bt_sum_strided(const baton_tensor *x, double *sums, const bt_strides *sum_strides, int64_t count);

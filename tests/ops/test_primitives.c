@@ -27,7 +27,7 @@ static baton_shape random_shape(int least_rank, int most_rank) {
 }
 
 static void fill(array *x, baton_shape shape) {
-    assert_in_range(bt_shape_size(shape), 0, ROOM);
+    assert_true(bt_shape_size(shape) >= 0 && bt_shape_size(shape) <= ROOM);
     x->tensor = copy_in_layout(normal_tensor(shape), random_between(0, 1));
     assert_ok(baton_tensor_read(x->tensor, x->values));
     memset(x->want, 0, sizeof x->want);

@@ -5,9 +5,6 @@
 #include "kernels/simd/map_formulas.h"
 #include "kernels/simd/map_tiles.h"
 
-__typeof__(bt_map_store) KERNEL(map_store);
-__typeof__(bt_map_reduce) KERNEL(map_reduce);
-
 /* An input's values in a tile, at values[i·step]. A step of 0 is one value, which stands there LANES times. */
 typedef struct {
     const float *values;

@@ -71,7 +71,7 @@ INLINE vec evaluate(bt_map_formula formula, vec u, vec v, vec w, float a, float 
     case BT_MAP_LOG: return full_log(u);
     case BT_MAP_LOG_BACKWARD: return blend(v == INFINITY, zero, u / v);
     case BT_MAP_POWER: return power(u, a);
-    case BT_MAP_POWER_BACKWARD: return a == 0 ? zero : times_slope(u, a * power(v, b)); /* b is a − 1 */
+    case BT_MAP_POWER_BACKWARD: return a == 0 ? zero : times_slope(u, a * power(v, b));
     case BT_MAP_ABS: return magnitude(u);
     case BT_MAP_ABS_BACKWARD: return blend(v > 0, u, blend(v < 0, -u, zero));
     case BT_MAP_CLAMP: return at_most(at_least(u, splat(a)), splat(b));

@@ -7,9 +7,6 @@
 #include "kernels/conv.h"
 #include "ops/norm/norm.h"
 
-typedef enum { BT_ADD, BT_SUBTRACT, BT_MULTIPLY, BT_DIVIDE } bt_operator;
-
-baton_tensor *bt_fast_arithmetic(baton_tape *tape, baton_tensor *a, bt_operator sign, baton_tensor *b);
 baton_tensor *bt_fast_activation(baton_tape *tape, baton_tensor *x, bt_activation f);
 baton_tensor *bt_fast_linear(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias);
 baton_tensor *bt_fast_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,

@@ -1,1 +1,0 @@
-#include "ops/norm/norm.h"
