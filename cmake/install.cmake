@@ -15,11 +15,20 @@ install(DIRECTORY include/baton TYPE INCLUDE PATTERN mpi.h EXCLUDE)
 install(FILES scripts/baton_torch.py DESTINATION ${CMAKE_INSTALL_DATADIR}/baton)
 install(EXPORT baton NAMESPACE baton:: FILE baton-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(baton-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/baton-config.cmake ${PROJECT_BINARY_DIR}/baton-config-version.cmake DESTINATION ${package_folder})
+install(FILES cmake/baton-config.cmake cmake/baton-openblas.cmake ${PROJECT_BINARY_DIR}/baton-config-version.cmake
+        DESTINATION ${package_folder})
 
 # baton.pc finds its folders from its own place, so the prefix can move.
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-set(pc_private ${BATON_OPENBLAS_LDFLAGS} ${BATON_JANSSON_LDFLAGS} ${BATON_UTF8PROC_LDFLAGS})
+cmake_path(GET BATON_OPENBLAS_LIBRARY PARENT_PATH openblas_folder)
+set(pc_private -L${openblas_folder} -lopenblas ${BATON_JANSSON_LDFLAGS} ${BATON_UTF8PROC_LDFLAGS})
+if(NOT Iconv_IS_BUILT_IN)
+  list(APPEND pc_private -liconv)
+endif()
+set(pc_rpath "")
+if(APPLE) # which has no ldconfig, so a program must say where its libraries are
+  set(pc_rpath " -Wl,-rpath,\${libdir}")
+endif()
 list(JOIN pc_private " " pc_private)
 configure_file(cmake/baton.pc.in baton.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/baton.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

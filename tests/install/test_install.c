@@ -42,6 +42,21 @@ static void find_package_gives_three_targets(void **state) {
     assert_fits_the_line("out/core");
 }
 
+/* As on Fedora. */
+static void openblas_is_found_without_its_pc_file(void **state) {
+    (void)state;
+    assert_exits(
+        0,
+        "mkdir pc && for name in jansson libutf8proc; do "
+        "cp \"$(pkg-config --variable=pcfiledir $name)/$name.pc\" pc; done && export PKG_CONFIG_LIBDIR=\"$PWD/pc\" && "
+        "! pkg-config --exists openblas && '%s' -S '%s' -B bare -DBATON_PROGRAMS=OFF "
+        "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON && "
+        "'%s' -S '%s' -B user -Dbaton_DIR=\"$PWD/a prefix/%s/cmake/baton\" "
+        "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON && '%s' --build user --target core",
+        CMAKE, SOURCE_FOLDER, CMAKE, CONSUMER, LIBRARY_FOLDER, CMAKE);
+    assert_fits_the_line("user/core");
+}
+
 /* pkg-config escapes the space, which takes an eval. Without the link that ends in .so, a program still starts, by the
  * SONAME, and the linker takes the static library. */
 static void pkg_config_gives_the_shared_and_the_static_library(void **state) {
@@ -65,6 +80,7 @@ static void an_installed_program_finds_its_sample_through_a_link(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_header_stands_alone_in_strict_c11_and_cpp11),
                                        cmocka_unit_test(find_package_gives_three_targets),
+                                       cmocka_unit_test(openblas_is_found_without_its_pc_file),
                                        cmocka_unit_test(pkg_config_gives_the_shared_and_the_static_library),
                                        cmocka_unit_test(an_installed_program_finds_its_sample_through_a_link)};
     return cmocka_run_group_tests(tests, install, leave_workspace);
