@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define BATON_VERSION "0.1.0"
+#define BATON_VERSION "0.2.0"
 
 #define BATON_API __attribute__((visibility("default")))
 #ifdef __cplusplus
