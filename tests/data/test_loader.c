@@ -18,7 +18,11 @@ static int make_images(void **state) {
     return !images;
 }
 
-static int free_images(void **state) { return (void)state, baton_dataset_free(images), 0; }
+static int free_images(void **state) {
+    (void)state;
+    baton_dataset_free(images);
+    return 0;
+}
 
 static baton_loader *seeded_loader(int64_t batch_size, baton_loader_options options) {
     baton_seed(7);
@@ -88,7 +92,8 @@ static void the_shares_of_all_ranks_make_up_the_batch(void **state) {
     enum { RANKS = 3 };
     for (int64_t rank = 0; rank < RANKS; rank++) {
         baton_loader_options options = augmented;
-        options.rank = rank, options.ranks = RANKS;
+        options.rank = rank;
+        options.ranks = RANKS;
         baton_loader *whole = seeded_loader(8, augmented), *share = seeded_loader(8, options);
         for (int step = 0; step < 9; step++) {
             baton_batch want = next_batch(whole), got = next_batch(share);
@@ -130,12 +135,12 @@ static void augmenting_makes_every_flip_and_shift_and_nothing_else(void **state)
             while (move < MOVES &&
                    !is_moved_copy(values + row * SIZE, batch.indices[row], move / 25, move / 5 % 5 - 2, move % 5 - 2))
                 move++;
-            assert_in_range(move, 0, MOVES - 1);
+            assert_true(move >= 0 && move < MOVES);
             seen[move % MOVES]++;
         }
         free(values);
     }
-    for (int move = 0; move < MOVES; move++) assert_in_range(seen[move], 3, 35); /* 15.6 on average */
+    for (int move = 0; move < MOVES; move++) assert_true(seen[move] >= 3 && seen[move] <= 35); /* 15.6 on average */
     baton_loader_free(loader);
 }
 

@@ -29,7 +29,7 @@ void put_file(const char *path, const void *bytes, int64_t size);
 void put_two_files(const char *first, const char *second, const uint8_t *bytes, int64_t size);
 
 /* Opens the path. Either that fails with a message, or a batch has finite values and labels that are classes. The
- * path is then opened again, for a model with these notes. */
+ * path is then opened again, for a model with the set's info; and a table is split and standardized. */
 void exercise_dataset(const char *path, const baton_dataset_options *options);
 
 /* Takes over a network, or NULL after a failure. Its description builds again, and passes over it do not crash. */

@@ -23,7 +23,8 @@ static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
 static void finish(int signal_number) { (void)signal_number, raise(SIGUSR1); }
 
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
-    (void)count, (void)arguments;
+    (void)count;
+    (void)arguments;
     signal(SIGXCPU, finish);
     require(!baton_set_threads(1) && !bt_make_folders("seeds") && !bt_make_folders("data"));
     sow();
