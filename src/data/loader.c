@@ -153,7 +153,7 @@ static int write_row(const baton_loader *loader, int64_t row) {
     if (status) return status;
 
     float *x = bt_floats(batch->x) + row * (batch->x->size / batch->size);
-    float *y = example.values ? bt_floats(batch->y) + row * (batch->y->size / batch->size) : NULL;
+    float *y = batch->y && example.values ? bt_floats(batch->y) + row * (batch->y->size / batch->size) : NULL;
     if (example.input) bt_scale_floats(&loader->inputs, example.input, x);
     else bt_scale_pixels(&loader->inputs, pixels_of(loader, row), x);
     if (y) bt_scale_floats(&loader->targets, example.values, y);

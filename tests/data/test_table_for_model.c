@@ -75,6 +75,10 @@ static void bad_rows_are_named_and_cost_no_others(void **state BT_UNUSED) {
     assert_string_equal(skipped.names[0], "t.csv: line 3, column 2 (a): expected a number, got 'x'");
     assert_string_equal(skipped.names[2], "t.csv: line 5: a quote is never closed");
     baton_dataset_free(data);
+    info.table = (baton_table_info){.delimiter = ',', .decimal_mark = '.'};
+    data = open_text("a,b\n\"1,5\",2\n2.5,3\n3.5,4\n", &options);
+    assert_values(whole_set(data).x, 0, 2.5, 3, 3.5, 4);
+    baton_dataset_free(data);
     put_table("a,b\nx,1\ny,1\n");
     assert_not_opened("t.csv", &options, "t.csv: line 2", "no other row");
 }

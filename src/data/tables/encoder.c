@@ -26,7 +26,8 @@ bt_encoder *bt_encoder_share(bt_encoder *encoder) {
 
 void bt_encoder_release(bt_encoder *encoder) {
     if (!encoder || --encoder->references) return;
-    for (int64_t i = 0; encoder->slots && i < encoder->info->columns.count; i++) free(encoder->slots[i]);
+    for (int64_t i = 0; encoder->info && encoder->slots && i < encoder->info->columns.count; i++)
+        free(encoder->slots[i]);
     free((void *)encoder->slots);
     free(encoder->info);
     free(encoder);

@@ -2,6 +2,7 @@
 #include "data/tables/table.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -90,20 +91,20 @@ static bool holds_amounts(const bt_table_reader *table, int64_t column) {
     return role == BT_COLUMN_NUMBER || (role == BT_COLUMN_TARGET && table->options->regression);
 }
 
-/* The mark of the first number that only one mark explains, or 0. */
+/* The mark of the first number that only one mark explains, or 0. Where both occur, one is a slip, and a model knows
+ * better which: a bad first row must not make all others bad. */
 static char proven_mark(const bt_table_reader *table) {
-    int64_t first_line = INT64_MAX;
-    char mark = 0;
+    int64_t point_line = INT64_MAX, comma_line = INT64_MAX;
     for (int64_t i = 0; i < table->width; i++) {
         const bt_survey *survey = &table->columns[i].survey;
-        for (int comma = 0; holds_amounts(table, i) && comma <= 1; comma++) {
-            int64_t line = comma ? survey->comma_line : survey->point_line;
-            if (!line || line >= first_line) continue;
-            first_line = line;
-            mark = comma ? ',' : '.';
-        }
+        if (holds_amounts(table, i) && survey->point_line) point_line = bt_min(point_line, survey->point_line);
+        if (holds_amounts(table, i) && survey->comma_line) comma_line = bt_min(comma_line, survey->comma_line);
     }
-    return mark;
+    if (point_line == INT64_MAX && comma_line == INT64_MAX) return 0;
+    const baton_table_info *then = table->like ? &table->like->table : NULL;
+    bool has_both = point_line < INT64_MAX && comma_line < INT64_MAX;
+    if (has_both && then && then->decimal_mark && then->delimiter == table->start.delimiter) return then->decimal_mark;
+    return comma_line < point_line ? ',' : '.';
 }
 
 /* The mark of the model's table, or 0. Another delimiter may be the sign of another locale: commas between cells speak
