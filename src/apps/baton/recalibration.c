@@ -76,6 +76,11 @@ static int recalibrate_if_stale(training *self, const char *when, int (*score)(c
 }
 
 int recalibrate_before_training(training *self) {
+    if (self->fit.recalibrate && has_batch_norm(self->net)) {
+        bt_text sentence = {0};
+        bt_text_add(&sentence, "Any epoch's model may be kept, so training recalibrates before each score.");
+        if (tell(self, &sentence)) return (int)baton_error_code();
+    }
     if (!self->freeze && self->new_head) return 0; /* training uses each batch's own, and there is no score yet */
     baton_score after;
     return recalibrate_if_stale(self, "before training", self->new_head ? score_after_trial : score_now, &after);
