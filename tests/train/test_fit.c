@@ -1,6 +1,7 @@
 #include "support/workspace.h"
 
 #include "base/random.h"
+#include "evaluate/evaluate.h"
 
 #include <math.h>
 #include <string.h>
@@ -258,6 +259,26 @@ static void an_optimizer_or_data_that_does_not_suit_the_network_is_refused(void 
     baton_layer_free(other);
 }
 
+static int read_and_count(int64_t index, float *input, BT_UNUSED int32_t *label, BT_UNUSED float *values, void *reads) {
+    input[0] = (float)index;
+    *(int64_t *)reads += 1;
+    return 0;
+}
+
+static int stop_at_300(const bt_answer *answer, void *reads) {
+    assert_true(*(int64_t *)reads <= answer->index + 256);
+    return answer->index == 300 ? BATON_STOP : 0;
+}
+
+static void answers_come_a_batch_at_a_time(void **state) {
+    (void)state;
+    int64_t reads = 0;
+    baton_dataset *endless = MADE(baton_dataset_from_callback(100000, BATON_SHAPE(2), read_and_count, &reads, NULL));
+    assert_int_equal(bt_predict_each(it.net, endless, stop_at_300, &reads), BATON_STOP);
+    assert_true(reads > 300);
+    baton_dataset_free(endless);
+}
+
 static const char *progress_of(baton_optimizer *optimizer) {
     FILE *progress = MADE(fopen("progress", "w"));
     assert_ok(baton_fit(it.net, optimizer, it.data, &(baton_fit_options){.progress = progress}, NULL));
@@ -288,6 +309,7 @@ int main(void) {
                                        TEST(probabilities_get_no_second_softmax),
                                        TEST(a_regression_predicts_in_the_targets_units),
                                        TEST(scoring_and_predicting_draw_no_random_numbers),
+                                       TEST(answers_come_a_batch_at_a_time),
                                        TEST(mistakes_in_the_call_are_named),
                                        TEST(the_progress_tells_of_parameters_that_the_optimizer_leaves_out),
                                        TEST(an_optimizer_or_data_that_does_not_suit_the_network_is_refused)};

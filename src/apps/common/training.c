@@ -104,8 +104,12 @@ int train_run(bt_run *run, baton_layer *net, baton_optimizer *optimizer, const b
 }
 
 int64_t round_interval(int64_t steps, int64_t records) {
-    int64_t interval = 1;
-    for (int turn = 0; (steps - 1) / interval >= records && interval < INT64_MAX / 5; turn++)
-        interval = turn % 3 == 1 ? interval / 2 * 5 : interval * 2;
-    return interval;
+    static const int leading_digits[] = {1, 2, 5};
+    for (int64_t power = 1; power <= INT64_MAX / 10; power *= 10) {
+        for (int i = 0; i < 3; i++) {
+            int64_t interval = leading_digits[i] * power;
+            if ((steps - 1) / interval < records) return interval;
+        }
+    }
+    return steps;
 }
