@@ -138,7 +138,7 @@ static lookahead look_past(const pass *p, int64_t row, const float *target, int6
 static bool weights_fit_cache(const pass *p) { return p->groups * packed_group_size(p) <= CACHED_FLOATS; }
 
 static void convolve_band(const pass *p, const band *b, int64_t row, range panels) {
-    int64_t panel_steps = product_steps(b->pixels, bt_min(PANEL, p->group_columns), p->group_depth);
+    int64_t panel_steps = product_prefetches(b->pixels, bt_min(PANEL, p->group_columns), p->group_depth);
     lookahead ahead = look_past(p, row, p->target, (panels.end - panels.first) * panel_steps);
     for (int64_t i = panels.first; i < panels.end; i++) {
         panel_place part = panel_at(p, i);
@@ -165,7 +165,7 @@ static void convolve_band(const pass *p, const band *b, int64_t row, range panel
 /* Adds a band's share to a partial dweight [depth, out], or starts it. */
 static void correlate_band(const pass *p, const band *b, int64_t row, range panels, float *partial, bool add,
                            float *dy_panel) {
-    int64_t panel_steps = product_steps(p->group_depth, bt_min(PANEL, p->group_columns), b->pixels);
+    int64_t panel_steps = product_prefetches(p->group_depth, bt_min(PANEL, p->group_columns), b->pixels);
     lookahead ahead = look_past(p, row, p->weights, (panels.end - panels.first) * panel_steps);
     for (int64_t i = panels.first; i < panels.end; i++) {
         panel_place part = panel_at(p, i);

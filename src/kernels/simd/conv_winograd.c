@@ -46,7 +46,7 @@ static void convolve_task(const void *data, int64_t task, void *scratch) {
         lookahead ahead = {.streams = {next_block(p, tiles, p->source, &p->in),
                                        next_block(p, tiles, p->target, &p->out),
                                        next_block(p, tiles, addend, &p->out)}};
-        pace_lookahead(&ahead, POINTS * product_steps(rows, (panels.end - panels.first) * PANEL, p->in.channels));
+        pace_lookahead(&ahead, POINTS * product_prefetches(rows, (panels.end - panels.first) * PANEL, p->in.channels));
         for (int64_t panel = panels.first; panel < panels.end; panel++) {
             planes m = planes_at(v.values + v_size(p), p->block, panel_stride(p, panel));
             strided_products products = {.count = POINTS,
@@ -82,7 +82,7 @@ static void weight_gradient_task(const void *data, int64_t task, void *scratch) 
         KERNEL(winograd_inputs)(p, tiles, (range){0, p->in.channels}, v);
         lookahead ahead = {
             .streams = {next_block(p, tiles, p->source, &p->in), next_block(p, tiles, p->filters, &p->out)}};
-        pace_lookahead(&ahead, POINTS * product_steps(p->in.channels, (panels.end - panels.first) * PANEL, depth));
+        pace_lookahead(&ahead, POINTS * product_prefetches(p->in.channels, (panels.end - panels.first) * PANEL, depth));
         for (int64_t panel = panels.first; panel < panels.end; panel++) {
             range out = panel_channels(p, panel);
             planes dm = planes_at(v.values + v_size(p), p->block, panel_stride(p, panel));
@@ -213,8 +213,8 @@ static int weight_gradient(const bt_conv *conv, const float *x, const float *dy,
     /* Each part costs a transform of all filters, so only many tiles get more than two. */
     cut_tiles(&p, GRADIENT_BLOCK_TILES,
               bt_clamp(p.tiles.items / 128, bt_clamp(p.tiles.items / 64, 2, MANY_TASKS), MAX_PARTS));
-    /* Few parts would leave cores idle. With many filters, the wide algorithm shares those out instead. */
-    if (p.tiles.tasks < MANY_TASKS && conv->in * conv->out >= MANY_FILTERS)
+    /* Two parts would leave cores idle. With many filters, the wide algorithm shares those out instead. */
+    if (p.tiles.tasks <= 2 && conv->in * conv->out >= MANY_FILTERS)
         return KERNEL(conv_winograd_wide).weight_gradient(conv, x, dy, dweight, add);
     int64_t du_size = u_size(&p, bt_divide_up(panel_count(&p), p.panel_tasks));
     p.source = x;

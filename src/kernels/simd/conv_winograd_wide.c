@@ -80,7 +80,7 @@ static void multiply_slab(const round_job *j, const float *filters, int64_t rows
     if (j->p.kernel == 3) transform_slab(3, filters, depth, vectors, u, u_plane);
     else transform_slab(5, filters, depth, vectors, u, u_plane);
     lookahead ahead = {.streams = {stream_of(filters, size, 2 * size)}};
-    pace_lookahead(&ahead, POINTS * product_steps(rows, PANEL, depth));
+    pace_lookahead(&ahead, POINTS * product_prefetches(rows, PANEL, depth));
     strided_products products = {.count = POINTS,
                                  .rows = rows,
                                  .vectors = vectors,
@@ -200,7 +200,7 @@ static void weight_gradient_task(const void *data, int64_t task, void *scratch) 
         range tiles = block_tiles(j, block);
         planes v = v_of(j, block, slab), dm = dm_of(j, block, panel);
         int64_t depth = tiles.end - tiles.first;
-        lookahead ahead = look_along(v, POINTS * product_steps(rows, PANEL, depth));
+        lookahead ahead = look_along(v, POINTS * product_prefetches(rows, PANEL, depth));
         strided_products products = {.count = POINTS,
                                      .rows = rows,
                                      .vectors = panel_stride(p, panel) / LANES,

@@ -2,7 +2,8 @@
 
 typedef vec tile[MAX_ROWS][PANEL_VECTORS];
 
-/* One step: sums[r] += a[r][at] × the row of b. */
+/* The loops take two steps at a time, which halves their own cost.
+ * One step: sums[r] += a[r][at] × the row of b. */
 INLINE void multiply_add(int rows, int vectors, tile sums, const float *const *a, int64_t at, const float *b) {
     vec b_row[PANEL_VECTORS];
     UNROLL
@@ -50,13 +51,21 @@ INLINE void gathered_tile(int rows, int vectors, const gathered_product *p, int6
     UNROLL
     for (int r = 0; r < rows; r++) {
         a[r] = p->a + p->a_rows[first_row + r];
+        HIDE(a[r]);
         UNROLL
         for (int v = 0; v < vectors; v++) sums[r][v] = splat(0);
     }
-    stretch later = next_stretch(ahead, p->depth);
-    for (const int64_t *at = p->a_columns, *end = at + p->depth; at < end; at++, b += b_stride) {
-        prefetch_step(&later);
+    stretch later = next_stretch(ahead, p->depth / 2);
+    const int64_t *at = p->a_columns, *end = at + p->depth;
+    if (p->depth % 2) {
         multiply_add(rows, vectors, sums, a, *at, b);
+        at++;
+        b += b_stride;
+    }
+    for (; at < end; at += 2, b += 2 * b_stride) {
+        prefetch_step(&later);
+        multiply_add(rows, vectors, sums, a, at[0], b);
+        multiply_add(rows, vectors, sums, a, at[1], b + b_stride);
     }
     HIDE(f); /* or its vectors would take registers from the loop */
     if (need == STORE_ONLY) store_tile(rows, vectors, STORE_ONLY, p, f, c_rows, sums);
@@ -105,10 +114,17 @@ INLINE void strided_tile(int rows, int vectors, const strided_products *p, const
         UNROLL
         for (int64_t v = 0; v < vectors; v++) sums[r][v] = p->resume ? load(c + r * p->c_stride + v * LANES) : splat(0);
     }
-    stretch later = next_stretch(ahead, p->depth);
-    for (int64_t at = 0, end = p->depth * p->a_column_stride; at < end; at += p->a_column_stride, b += p->b_stride) {
+    stretch later = next_stretch(ahead, p->depth / 2);
+    int64_t at = 0, end = p->depth * p->a_column_stride;
+    if (p->depth % 2) {
+        multiply_add(rows, vectors, sums, a, at, b);
+        at += p->a_column_stride;
+        b += p->b_stride;
+    }
+    for (; at < end; at += 2 * p->a_column_stride, b += 2 * p->b_stride) {
         prefetch_step(&later);
         multiply_add(rows, vectors, sums, a, at, b);
+        multiply_add(rows, vectors, sums, a, at + p->a_column_stride, b + p->b_stride);
     }
     UNROLL
     for (int r = 0; r < rows; r++, c += p->c_stride) {

@@ -13,9 +13,10 @@ enum { PANEL_VECTORS = LANES == 16 ? 4 : 2, PANEL = PANEL_VECTORS * LANES, MAX_R
 /* A tile needs at least 8 sums to keep two multiply-add units busy. */
 INLINE int tile_rows(int vectors) { return vectors == PANEL_VECTORS ? 6 : MAX_ROWS; }
 
-/* About how many steps the products for so many columns take, to pace a lookahead by. */
-INLINE int64_t product_steps(int64_t rows, int64_t columns, int64_t depth) {
-    return bt_divide_up(rows, tile_rows(columns < PANEL ? 1 : PANEL_VECTORS)) * bt_divide_up(columns, PANEL) * depth;
+/* About how often the products for so many columns prefetch, to pace a lookahead by. */
+INLINE int64_t product_prefetches(int64_t rows, int64_t columns, int64_t depth) {
+    return bt_divide_up(rows, tile_rows(columns < PANEL ? 1 : PANEL_VECTORS)) * bt_divide_up(columns, PANEL) *
+           (depth / 2);
 }
 
 /* c[c_rows[i] + j] = epilogue(Σₖ a[a_rows[i] + a_columns[k]]·b[k·b_stride + j]), for up to PANEL columns j.
