@@ -28,7 +28,10 @@ static int compare(const void *a, const void *b) {
 
 int main(void) {
     baton_team *team = baton_mpi_team(MPI_COMM_WORLD);
-    if (!team) return fprintf(stderr, "%s\n", baton_error()), 1;
+    if (!team) {
+        fprintf(stderr, "%s\n", baton_error());
+        return 1;
+    }
     int64_t rank = baton_team_rank(team), share = BATCH / baton_team_ranks(team);
     baton_layer *net = resnet20(NORM_BATCH, BATON_SHAPE(3, 32, 32), 10);
     baton_optimizer *sgd = baton_sgd(net, 1e-4, &(baton_sgd_options){.momentum = 0.9});

@@ -26,13 +26,16 @@ typedef struct {
     tap *taps;
     int64_t tap_count, source_step;
     int64_t target, target_step;        /* the offset of window 0, and from one to the next */
-    int64_t source_ahead, target_ahead; /* to the same place for the next row, which is prefetched */
+    int64_t source_ahead, target_ahead; /* where the prefetches start */
+    int64_t source_pace;                /* new source values for each of the target */
     bool in_threes;                     /* the taps come as rows of three neighbours, at a stride of 1 or 2 */
     float *partial;
 } run;
 
-INLINE void prefetch_at(const float *array, int64_t offset) {
-    prefetch((uintptr_t)array + (uintptr_t)float_bytes(offset));
+/* Prefetches part of what the next row will newly touch, in the order of memory. */
+INLINE void prefetch_floats(const float *array, int64_t first, int64_t count) {
+    for (int64_t byte = 0; byte < float_bytes(count); byte += CACHE_LINE)
+        prefetch((uintptr_t)array + (uintptr_t)(float_bytes(first) + byte));
 }
 
 /* Three taps that lie side by side, under windows `step` pixels apart, share most of their loads. */
@@ -118,11 +121,9 @@ INLINE void each_channel(int pixels, tile_function *visit, const pass *p, const 
     int64_t channels = p->channels, c = 0;
     const float *target = p->dy ? p->dy : p->target;
     for (; channels - c >= CHUNK; c += CHUNK) {
-        UNROLL
-        for (int i = 0; i < pixels; i++) {
-            prefetch_at(p->source, r->source_ahead + (x + i) * r->source_step + c);
-            prefetch_at(target, r->target_ahead + (x + i) * r->target_step + c);
-        }
+        int64_t done = x * channels + c * pixels, size = (int64_t)pixels * CHUNK;
+        prefetch_floats(p->source, r->source_ahead + done * r->source_pace, size * r->source_pace);
+        prefetch_floats(target, r->target_ahead + done, size);
         visit(pixels, VECTORS, LANES, p, r, x, c);
     }
     for (; c < channels; c += LANES) visit(pixels, 1, channels - c, p, r, x, c);
@@ -148,12 +149,13 @@ static int64_t find_taps(const pass *p, const sweep *h, const sweep *w, int64_t 
 
 INLINE void each_window(tile_function *visit, const pass *p, const sweep *h, const sweep *w, int64_t row, run r) {
     int64_t channels = p->channels, image = row / h->target_size, y = row % h->target_size / h->target_step;
-    int64_t newest_row = image * h->source_size + (y + 1) * h->step + h->start + span_of(h) - 1;
+    int64_t first_new_row = image * h->source_size + y * h->step + h->start + span_of(h);
     r.source_step = w->step * channels;
     r.target_step = w->target_step * channels;
     r.target = (row * w->target_size + w->target_first) * channels;
-    r.source_ahead = newest_row * w->source_size * channels;
-    r.target_ahead = r.target + w->target_size * channels;
+    r.source_ahead = first_new_row * w->source_size * channels;
+    r.source_pace = bt_min(h->step * w->step, 4);
+    r.target_ahead = ((row + 1) * w->target_size + w->target_first * w->count) * channels;
     for (int64_t x = 0; x < w->count;) {
         int64_t end = x + find_taps(p, h, w, image, y, x, &r);
         for (; end - x >= PIXELS; x += PIXELS) each_channel(PIXELS, visit, p, &r, x);

@@ -9,7 +9,7 @@
 #include "kernels/simd/sweep.h"
 
 enum { LEAST_TASK_WORK = 1 << 18, ENOUGH_TASKS = 16, MAX_PARTS = 32, LEAST_BAND_PIXELS = 48 };
-enum { CACHED_FLOATS = 1 << 16, PARTIAL_FLOATS = 1 << 20 }; /* half a core's cache; all partial weight gradients */
+enum { PARTIAL_FLOATS = 1 << 20 }; /* the most for all partial weight gradients */
 
 typedef struct {
     int64_t batch, source_channels, target_channels;
@@ -25,9 +25,6 @@ typedef struct {
     int64_t frame_height, frame_width, pixel_stride, band_rows;
     const int64_t *reach;
 } pass;
-
-/* Addresses that lie a multiple of 256 bytes apart crowd into a few of the cache's sets. */
-static bool crowds_cache(int64_t stride) { return stride % 64 == 0; }
 
 static int64_t extent_of(const sweep *s) { return (s->count - 1) * s->step + span_of(s); }
 static bool leaves_source(const sweep *s) { return s->start < 0 || s->start + extent_of(s) > s->source_size; }

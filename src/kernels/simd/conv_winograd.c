@@ -29,6 +29,11 @@ static stream next_block(const winograd_pass *p, range tiles, const float *array
                      (int64_t)(pace * (double)end) + p->side * row);
 }
 
+/* With few tiles, reading U takes longer than reading them. */
+static bool waits_for_filters(const winograd_pass *p) {
+    return u_size(p, panel_count(p)) > CACHED_FLOATS && p->tiles.items <= p->out.channels;
+}
+
 static planes planes_at(float *values, int64_t rows, int64_t stride) {
     return (planes){.values = values, .plane = plane_size(rows, stride), .stride = stride};
 }
@@ -46,6 +51,11 @@ static void convolve_task(const void *data, int64_t task, void *scratch) {
         lookahead ahead = {.streams = {next_block(p, tiles, p->source, &p->in),
                                        next_block(p, tiles, p->target, &p->out),
                                        next_block(p, tiles, addend, &p->out)}};
+        if (waits_for_filters(p)) { /* a point or two ahead of the product */
+            int64_t lead = 2 * plane_size(p->in.channels, PANEL);
+            ahead = (lookahead){
+                .streams = {stream_of(p->filters, u_size(p, panels.first) + lead, u_size(p, panels.end) + lead)}};
+        }
         pace_lookahead(&ahead, POINTS * product_prefetches(rows, (panels.end - panels.first) * PANEL, p->in.channels));
         for (int64_t panel = panels.first; panel < panels.end; panel++) {
             planes m = planes_at(v.values + v_size(p), p->block, panel_stride(p, panel));
@@ -125,8 +135,10 @@ static void cut_tiles(winograd_pass *p, int64_t block, int64_t most) {
 }
 
 static int convolve(winograd_pass *p) {
-    /* Two of the product's tiles keep V and M nearest. */
-    cut_tiles(p, (int64_t)2 * tile_rows((int)(panel_stride(p, 0) / LANES)), MAX_PASS_TASKS);
+    /* Two of the product's tiles keep V and M nearest. But up to twice as many go as one block, if that spares a second
+     * pass over filters that the cache cannot hold. */
+    int64_t block = (int64_t)2 * tile_rows((int)(panel_stride(p, 0) / LANES));
+    cut_tiles(p, waits_for_filters(p) && p->tiles.items < 2 * block ? 2 * block : block, MAX_PASS_TASKS);
     return bt_parallel(p->tiles.tasks * p->panel_tasks, convolve_task, p, float_bytes(v_size(p) + m_size(p)));
 }
 

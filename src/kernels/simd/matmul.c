@@ -43,6 +43,11 @@ float *KERNEL(matmul_pack)(const bt_matmul *m) {
     return j.packed;
 }
 
+/* A short panel stays in the cache as it lies, unless its rows crowd into a few of the cache's sets. */
+static bool reads_b_in_place(const bt_matmul *m) {
+    return !m->packed_b && !m->b_transposed && m->depth <= SLAB / 2 && !crowds_cache(m->columns);
+}
+
 static void multiply_block(const job *j, range rows, int64_t panel, float *slab) {
     const bt_matmul *m = j->m;
     int64_t a_rows[MAX_BLOCK_ROWS], c_rows[MAX_BLOCK_ROWS];
@@ -64,8 +69,14 @@ static void multiply_block(const job *j, range rows, int64_t panel, float *slab)
         p.a = m->a + first * column_step;
         p.epilogue.shift = m->bias && first == 0 ? m->bias + panel * PANEL : NULL;
         p.epilogue.addend = m->add || first ? p.c : NULL;
-        if (m->packed_b) p.b = m->packed_b + panel * PANEL * m->depth + first * p.b_stride;
-        else pack_slab(m, panel, first, p.depth, slab);
+        if (m->packed_b) {
+            p.b = m->packed_b + panel * PANEL * m->depth + first * p.b_stride;
+        } else if (reads_b_in_place(m)) {
+            p.b = m->b + panel * PANEL;
+            p.b_stride = m->columns;
+        } else {
+            pack_slab(m, panel, first, p.depth, slab);
+        }
         KERNEL(multiply_gathered)(&p, &(lookahead){0});
     }
 }
@@ -94,7 +105,9 @@ static void multiply_row(const bt_matmul *m, int64_t panel) {
 
 static void multiply_task(const void *data, int64_t task, void *slab) {
     const job *j = data;
-    int64_t panel = task % j->panels, row_panels = ROW_VECTORS / PANEL_VECTORS;
+    /* The first thread gets any odd task, so it also gets the last panel if that is narrow. */
+    int64_t turn = j->m->columns % PANEL ? j->panels - 1 : 0;
+    int64_t panel = (task + turn) % j->panels, row_panels = ROW_VECTORS / PANEL_VECTORS;
     bool in_row = j->m->rows == 1 && j->m->packed_b && bt_round_up(panel + 1, row_panels) * PANEL <= j->m->columns;
     if (!in_row) multiply_block(j, share_of(j->rows, task / j->panels), panel, slab);
     else if (panel % row_panels == 0) multiply_row(j->m, panel);
@@ -109,6 +122,8 @@ int KERNEL(multiply)(const bt_matmul *m) {
     if (!m->rows || !m->columns) return 0;
     int64_t panels = bt_divide_up(m->columns, PANEL);
     int64_t blocks = bt_task_count(m->rows, LEAST_BLOCK_ROWS, ENOUGH_TASKS / panels);
+    /* Where more blocks cost nothing, a thread gets whole rows of c, as it does in the pass that reads them next. */
+    if (reads_b_in_place(m)) blocks = bt_max(blocks, bt_task_count(m->rows, LEAST_BLOCK_ROWS, 2));
     int64_t a_columns[SLAB], column_step = m->a_transposed ? m->rows : 1;
     for (int64_t k = 0; k < bt_min(SLAB, m->depth); k++) a_columns[k] = k * column_step;
     /* A tall block spreads the cost of packing b. Where that is done, a short one keeps its rows of a in the cache. */

@@ -13,6 +13,11 @@ enum { PANEL_VECTORS = LANES == 16 ? 4 : 2, PANEL = PANEL_VECTORS * LANES, MAX_R
 /* A tile needs at least 8 sums to keep two multiply-add units busy. */
 INLINE int tile_rows(int vectors) { return vectors == PANEL_VECTORS ? 6 : MAX_ROWS; }
 
+enum { CACHED_FLOATS = 1 << 16 }; /* what a product may count on keeping in a core's own cache */
+
+/* Rows that lie a multiple of 256 bytes apart crowd into a few of the cache's sets. */
+static inline bool crowds_cache(int64_t stride) { return stride % 64 == 0; }
+
 /* About how often the products for so many columns prefetch, to pace a lookahead by. */
 INLINE int64_t product_prefetches(int64_t rows, int64_t columns, int64_t depth) {
     return bt_divide_up(rows, tile_rows(columns < PANEL ? 1 : PANEL_VECTORS)) * bt_divide_up(columns, PANEL) *
