@@ -12,6 +12,11 @@
 #define FIELD(name, ...) __typeof__(__VA_ARGS__) name;
 #define VALUE(name, value) _Static_assert((name) == (value), #name " has another value");
 #define FUNCTION(name, ...) _Static_assert(HAS_TYPE(name, __VA_ARGS__), #name " has another type");
+#define END_OF(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
+#define APPENDED(type, before, field, ...)                                                                             \
+    _Static_assert(HAS_TYPE(((type *)0)->field, __VA_ARGS__) &&                                                        \
+                       offsetof(type, field) - END_OF(type, before) < _Alignof(__VA_ARGS__),                           \
+                   #field " has moved, or has another type");
 #include "declarations.def"
 
 /* The second compares the two, field by field. */
