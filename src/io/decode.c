@@ -85,15 +85,18 @@ static const char *utf16_encoding(const uint8_t *bytes, int64_t size) {
     return zeros[0] > head / 8 ? "UTF-16BE" : NULL;
 }
 
-char *bt_decode(const uint8_t *bytes, int64_t size) {
+char *bt_decode_in_place(uint8_t *bytes, int64_t size) {
     const char *utf16 = utf16_encoding(bytes, size);
-    if (utf16) return bt_decode_as(utf16, bytes, size);
-    if (!bt_is_utf8(bytes, size)) {
-        int64_t mark = size >= MARK_SIZE && !memcmp(bytes, BYTE_ORDER_MARK, MARK_SIZE) ? MARK_SIZE : 0;
-        return bt_decode_as(WINDOWS_1252, bytes + mark, size - mark);
-    }
-    char *text = bt_calloc(size + 1, 1);
-    if (!text) return NULL;
-    if (size) memcpy(text, bytes, (size_t)size);
-    return without_marks(text, size);
+    if (!utf16 && bt_is_utf8(bytes, size)) return without_marks((char *)bytes, size);
+    int64_t mark = size >= MARK_SIZE && !memcmp(bytes, BYTE_ORDER_MARK, MARK_SIZE) ? MARK_SIZE : 0;
+    char *text = utf16 ? bt_decode_as(utf16, bytes, size) : bt_decode_as(WINDOWS_1252, bytes + mark, size - mark);
+    free(bytes);
+    return text;
+}
+
+char *bt_decode(const uint8_t *bytes, int64_t size) {
+    uint8_t *copy = bt_calloc(size + 1, 1);
+    if (!copy) return NULL;
+    if (size) memcpy(copy, bytes, (size_t)size);
+    return bt_decode_in_place(copy, size);
 }

@@ -12,8 +12,10 @@ typedef struct {
 } source;
 
 typedef struct {
-    _Alignas(BT_ALIGNMENT) float of[ARRAYS][TILE];
+    _Alignas(BT_ALIGNMENT) float floats[ARRAYS * TILE];
 } buffers;
+
+static float *buffer_of(buffers *room, int64_t array) { return room->floats + array * TILE; }
 
 static bool is_dense(const loop_nest *nest, const tile *t, int array) {
     return nest->axes[0].strides[array] == 1 && (t->rows == 1 || nest->axes[1].strides[array] == t->length);
@@ -60,8 +62,9 @@ INLINE void run_formula(bt_map_formula formula, const bt_map *map, const source 
 
 /* Returns the tile's values, row after row: `to`, unless they already stand somewhere. */
 static const float *compute_tile(const bt_map *map, const loop_nest *nest, const tile *t, buffers *room, float *to) {
-    const source in[] = {gather(nest, t, U, map->u.values, room->of[U]), gather(nest, t, V, map->v.values, room->of[V]),
-                         gather(nest, t, W, map->w.values, room->of[W])};
+    const source in[] = {gather(nest, t, U, map->u.values, buffer_of(room, U)),
+                         gather(nest, t, V, map->v.values, buffer_of(room, V)),
+                         gather(nest, t, W, map->w.values, buffer_of(room, W))};
     if (map->formula == BT_MAP_COPY && in[U].step) return in[U].values;
 #define CASE(name)                                                                                                     \
     case BT_MAP_##name: run_formula(BT_MAP_##name, map, in, to, t->rows * t->length); break;
@@ -109,7 +112,8 @@ static void store_task(const void *data, int64_t task, void *scratch) {
         tile t = tile_at(nest, index, 0);
         float *to = job->result + t.start[RESULT];
         bool dense = is_dense(nest, &t, RESULT);
-        const float *values = compute_tile(job->map, nest, &t, &room, dense && !job->add ? to : room.of[RESULT]);
+        const float *values =
+            compute_tile(job->map, nest, &t, &room, dense && !job->add ? to : buffer_of(&room, RESULT));
         if (values == to && !job->add) continue;
         int64_t rows = dense ? 1 : t.rows, length = dense ? t.rows * t.length : t.length;
         for (int64_t row = 0; row < rows; row++)
@@ -208,7 +212,7 @@ static void reduce_task(const void *data, int64_t task, void *scratch) {
     for (int64_t k = kept.first; k < kept.end; k++) {
         for (int64_t r = reduced.first; r < reduced.end; r++) {
             tile t = tile_at(nest, k, r);
-            const float *values = compute_tile(job->map, nest, &t, &room, room.of[RESULT]);
+            const float *values = compute_tile(job->map, nest, &t, &room, buffer_of(&room, RESULT));
             double *to = job->partials + part * job->count + t.start[RESULT];
             switch (job->reduction) {
             case BT_SUM: reduce_tile(BT_SUM, nest, &t, values, to); break;

@@ -7,8 +7,10 @@
 
 enum { U, V, W, RESULT, ARRAYS };
 
-/* A tile fits the first cache several times. Where an array lies across the rows, tiles are nearly square. */
-enum { TILE = 1024, CROSSWISE_ROW = 32 };
+/* Each array has a buffer for a tile, and all fit the first cache. Where an array lies across the rows, tiles are
+ * nearly square. Their runs in memory are then short, so a copy, which needs only the first buffer, takes all for one
+ * tile. */
+enum { TILE = 1024, CROSSWISE_ROW = 64 };
 
 typedef struct {
     int64_t size, strides[ARRAYS];
@@ -71,10 +73,12 @@ static inline loop_nest plan_tiles(const bt_map *map, int leader) {
         nest.axes[crosswise] = nest.axes[1];
         nest.axes[1] = second;
     }
-    int64_t longest_row = crosswise ? bt_max(CROSSWISE_ROW, TILE / nest.axes[1].size) : TILE;
+    bool transposes_only = map->formula == BT_MAP_COPY && crosswise && nest.axes[0].strides[U] > 1;
+    int64_t floats = transposes_only ? ARRAYS * TILE : TILE;
+    int64_t longest_row = crosswise ? bt_max(CROSSWISE_ROW, floats / nest.axes[1].size) : floats;
     for (int i = 0; i < nest.count; i++) nest.axes[i].tile = 1;
     nest.axes[0].tile = bt_min(nest.axes[0].size, longest_row);
-    nest.axes[1].tile = bt_min(nest.axes[1].size, TILE / nest.axes[0].tile);
+    nest.axes[1].tile = bt_min(nest.axes[1].size, floats / nest.axes[0].tile);
     for (int i = 0; i < nest.count; i++) nest.axes[i].tiles = bt_divide_up(nest.axes[i].size, nest.axes[i].tile);
     return nest;
 }
