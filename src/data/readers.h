@@ -38,7 +38,7 @@ double bt_idx_value(const bt_idx *idx, int64_t index);
 /* Appends the records of a CIFAR file, which has 10 or 100 classes; 20 picks CIFAR-100's coarse labels. */
 int bt_parse_cifar(const uint8_t *bytes, int64_t size, int classes, bt_examples *examples);
 
-/* Takes over the bytes. `path` is for the messages on skipped rows. */
+/* Takes over the bytes, which have room for one more. `path` is for the messages on skipped rows. */
 int bt_parse_table(const char *path, uint8_t *bytes, int64_t size, const baton_dataset_options *options,
                    baton_dataset *data);
 

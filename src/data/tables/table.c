@@ -1,6 +1,7 @@
 /* CSV and TSV tables: the steps from bytes to examples. */
 #include "data/tables/table.h"
 
+#include "base/error.h"
 #include "base/memory.h"
 #include "data/content.h"
 #include "data/readers.h"
@@ -50,7 +51,8 @@ static int name_examples(const bt_table_reader *table, bt_examples *examples) {
     int status = like ? bt_names_copy(&examples->columns, like->columns, "column") : 0;
     for (int64_t i = examples->columns.count; !status && i < table->input_count; i++)
         status = bt_names_take(&examples->columns, name_of(table, table->inputs[i]));
-    if (!status && !table->options->unlabeled) status = bt_names_take(&examples->targets, name_of(table, table->target));
+    if (!status && !table->options->unlabeled)
+        status = bt_names_take(&examples->targets, name_of(table, table->target));
     if (status || table->id < 0) return status;
     const char *name = table->names.items[table->id];
     examples->id_column = bt_strdup(table->has_header && *name ? name : "id");
@@ -99,21 +101,23 @@ static int read_text(const char *text, bt_table_reader *table, baton_dataset *da
     return 0;
 }
 
-/* Takes over the bytes, so that they are gone before the rows are stored. */
+/* Takes over the bytes, which have room for one more. Unless they need converting, they become the text. */
 static char *text_of(uint8_t *bytes, int64_t size) {
     if (bt_sniff(bytes, size) == BT_GZIP) {
         uint8_t *zipped = bytes;
         bytes = bt_gunzip(zipped, size, BT_MAX_DATA_BYTES + 1, &size);
         free(zipped);
-        if (!bytes) return NULL;
+        if (!bytes || bt_resize_array(&bytes, size + 1, 1)) {
+            free(bytes);
+            return NULL;
+        }
     }
     bt_content content = bt_sniff(bytes, size);
-    char *text = NULL;
-    if (size > BT_MAX_DATA_BYTES) baton_fail(BATON_ERROR_FORMAT, "the table is past the limit of 8 GiB");
-    else if (content != BT_UNKNOWN) bt_fail_on_content(content, "a table");
-    else text = bt_decode(bytes, size);
+    if (size <= BT_MAX_DATA_BYTES && content == BT_UNKNOWN) return bt_decode_in_place(bytes, size);
     free(bytes);
-    return text;
+    if (size > BT_MAX_DATA_BYTES) return BT_FAIL_NULL(BATON_ERROR_FORMAT, "the table is past the limit of 8 GiB");
+    bt_fail_on_content(content, "a table");
+    return NULL;
 }
 
 static bool is_json(const char *text) {
