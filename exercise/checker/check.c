@@ -20,6 +20,17 @@ typedef enum {
 static const char *const names[QUESTIONS] = {"dL/dx̂", "dL/dσ²",        "dL/dμ",        "dL/dx",           "dL/dγ",
                                              "dL/dβ", "compact dL/dx", "running mean", "running variance"};
 
+/* For a wrong answer whose slip has no name. dL/dx always has its fit. */
+static const char *const hints[QUESTIONS] = {
+    [DXHAT] = "Upstream is dL/dy, and local is the slope of y = γ·x̂ + β in x̂.",
+    [DVARIANCE] = "Upstream is dL/dx̂. For local, hold x − μ fixed, and take the slope of (σ² + ε)^(−½).",
+    [DMEAN] = "μ has two uses. The one in σ² adds nothing in the end, since x − μ sums to 0.",
+    [DGAMMA] = "Upstream is dL/dy, and local is the slope of y = γ·x̂ + β in γ. Add up all m.",
+    [DBETA] = "Upstream is dL/dy, and local is the slope of y = γ·x̂ + β in β. Add up all m.",
+    [RUNNING_MEAN] = "The old value and the batch's μ get shares that add up to 1.",
+    [RUNNING_VARIANCE] =
+        "The batch's unbiased variance is σ²·m / (m − 1), with no ε. Blend it in as you did the mean."};
+
 typedef struct {
     forward_pass f;
     double dy[LARGEST_BATCH], momentum;
@@ -105,6 +116,12 @@ static bool is_blank(const answer_sheet *sheet, question q) {
     return true;
 }
 
+static bool is_finite(const answer_sheet *sheet, question q) {
+    for (int i = 0; i < count_of(sheet, q); i++)
+        if (!isfinite(sheet->yours[q][i])) return false;
+    return true;
+}
+
 static void print_row(FILE *out, const char *label, const double *values, int count) {
     fprintf(out, "    %-6s", label);
     for (int i = 0; i < count; i++) fprintf(out, " %11.6g", values[i] + 0.0);
@@ -125,7 +142,8 @@ static void print_numbers(FILE *out, const answer_sheet *sheet, question q) {
     print_row(out, "right", sheet->wanted[q], count_of(sheet, q));
 }
 
-static void explain_running(FILE *out, const answer_sheet *sheet, question q) {
+/* False if the slip is none of the usual ones. */
+static bool explain_running(FILE *out, const answer_sheet *sheet, question q) {
     const batch *b = &sheet->given;
     double yours = sheet->yours[q][0], old = q == RUNNING_MEAN ? b->running.mean : b->running.variance;
     double new = q == RUNNING_MEAN ? b->f.mean : unbiased_variance(&b->f);
@@ -137,16 +155,30 @@ static void explain_running(FILE *out, const answer_sheet *sheet, question q) {
         if (swapped) fputs("\nThe shares are swapped: momentum is the share of the new batch.\n", out);
         if (replaced) fputs("\nThe old value is forgotten: it keeps the share 1 − momentum.\n", out);
         if (added) fputs("\nThe old value is kept whole: it must shrink by the factor 1 − momentum.\n", out);
-        if (biased && (swapped || replaced || added || is_close(yours, blend(old, taken, b->momentum))))
-            fputs("\nThe variance is the biased one: the running variance takes σ²·m / (m − 1).\n", out);
+        if (!swapped && !replaced && !added && !is_close(yours, blend(old, taken, b->momentum))) continue;
+        if (biased)
+            fputs("\nThe variance is the biased one: the running variance takes σ²·m / (m − 1).\n"
+                  "(In C, m / (m - 1) on its own is 1.)\n",
+                  out);
+        return true;
     }
+    return false;
 }
 
 static void explain(FILE *out, const answer_sheet *sheet, question q) {
     if (is_blank(sheet, q)) return;
-    if (q == DX || q == COMPACT) explain_dx(out, &sheet->set, sheet->yours[q]);
-    else if (q >= RUNNING_MEAN) explain_running(out, sheet, q);
-    else explain_multiple(out, &sheet->set, sheet->yours[q], sheet->wanted[q], count_of(sheet, q));
+    if (!is_finite(sheet, q)) {
+        fprintf(out, "\nYour %s is not finite. Look for a division by 0, or a root of a negative number.\n", names[q]);
+        return;
+    }
+    if (q == DX || q == COMPACT) {
+        explain_dx(out, &sheet->set, sheet->yours[q]);
+        return;
+    }
+    bool named = q >= RUNNING_MEAN
+                     ? explain_running(out, sheet, q)
+                     : explain_multiple(out, &sheet->set, sheet->yours[q], sheet->wanted[q], count_of(sheet, q));
+    if (!named) fprintf(out, "\nHint. %s\n", hints[q]);
 }
 
 bool check_answers(FILE *out) {

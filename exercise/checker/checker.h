@@ -15,8 +15,8 @@ bool check_answers(FILE *out);
 
 /* slips.c. `right` has been through Baton's forward and backward. */
 void explain_dx(FILE *out, const bt_paper_set *right, const double *dx);
-/* Says nothing unless a known slip makes `yours` a multiple of `wanted`. */
-void explain_multiple(FILE *out, const bt_paper_set *right, const double *yours, const double *wanted, int count);
+/* Says nothing, and returns false, unless a known slip makes `yours` a multiple of `wanted`. */
+bool explain_multiple(FILE *out, const bt_paper_set *right, const double *yours, const double *wanted, int count);
 
 /* train.c: trains one network with Baton's batch norm, with the student's and with none. Returns a Baton status. */
 int compare_training(FILE *out, const char *data_folder);

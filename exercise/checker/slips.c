@@ -1,7 +1,8 @@
 /* Puts a wrong answer into words. Most slips multiply a term by a telling factor, such as ½ or m / (m − 1). */
 #include "checker/checker.h"
 
-enum { PATHS = 3, SLIPS = 13 };
+enum { DIRECT, VIA_MEAN, VIA_VARIANCE, PATHS };
+enum { SLIPS = 15 };
 static const char *const path_names[PATHS] = {"the direct path", "the path through μ", "the path through σ²"};
 
 /* Two numbers that differ by less than this share are the same, up to float's rounding. */
@@ -14,6 +15,7 @@ typedef struct {
 
 static slip slip_number(const bt_paper_set *right, int number) {
     double m = (double)right->m, gamma = right->values->gamma, s = right->deviation;
+    double without_eps = sqrt(right->variance);
     const slip slips[SLIPS] = {{-1, "the sign is wrong"},
                                {0.5, "the factor 2 is lost, which comes from the slope of (x − μ)²"},
                                {2, "the factor ½ is lost, which comes from the slope of the square root"},
@@ -26,7 +28,9 @@ static slip slip_number(const bt_paper_set *right, int number) {
                                {1 / s, "there is a division by s too many"},
                                {s * s, "a division by s² is missing"},
                                {1 / (s * s), "there is a division by s² too many"},
-                               {s / sqrt(right->variance), "ε is forgotten: s is √(σ² + ε)"}};
+                               {s / without_eps, "ε is forgotten: s is √(σ² + ε)"},
+                               {pow(s / without_eps, 3), "ε is forgotten: s³ is (σ² + ε)^(3/2)"},
+                               {s / right->variance, "σ² stands for s, which is √(σ² + ε)"}};
     return slips[number];
 }
 
@@ -51,15 +55,16 @@ static double dot(const double *a, const double *b, int count) {
     return sum;
 }
 
-void explain_multiple(FILE *out, const bt_paper_set *right, const double *yours, const double *wanted, int count) {
+bool explain_multiple(FILE *out, const bt_paper_set *right, const double *yours, const double *wanted, int count) {
     double factor = dot(yours, wanted, count) / dot(wanted, wanted, count);
     for (int i = 0; i < count; i++)
-        if (!is_same(yours[i], factor * wanted[i])) return;
+        if (!is_same(yours[i], factor * wanted[i])) return false;
     if (factor == 0) fputs("\nYours is 0. Is there a division of whole numbers? In C, 1 / 2 and 1 / m are 0.\n", out);
     unsigned found = slips_behind(right, factor);
     if (found) fprintf(out, "\nYours is %.4g times the right one. It looks as if:\n", factor);
     for (int i = 0; i < SLIPS; i++)
         if (found >> i & 1) fprintf(out, "  - %s.\n", slip_number(right, i).words);
+    return found || factor == 0;
 }
 
 /* Least squares, by elimination on the normal equations. Their matrix is positive definite, so no pivot is 0. */
@@ -79,6 +84,15 @@ static void fit(double terms[PATHS][LARGEST_BATCH], const double *dx, int m, dou
     }
 }
 
+/* The fit counts any term that is the same for all i as part of via_mean, wherever it came from. */
+static void tell_odd_factor(FILE *out, int path, double factor) {
+    fprintf(out, "  - Look at %s: it is %.4g times what it should be.\n", path_names[path], factor);
+    if (path == VIA_MEAN)
+        fputs("    If that path is right, another adds the same amount to every i. The one through σ² does so if it\n"
+              "    has x for x − μ, or lacks its factor x̂.\n",
+              out);
+}
+
 /* One line for a slip, with all the paths that have it. */
 static void tell_slip(FILE *out, const bt_paper_set *right, int number, const unsigned *found) {
     const char *paths[PATHS];
@@ -95,9 +109,9 @@ void explain_dx(FILE *out, const bt_paper_set *right, const double *dx) {
     int m = (int)right->m;
     double terms[PATHS][LARGEST_BATCH] = {0}, factors[PATHS], left_over[LARGEST_BATCH] = {0};
     for (int i = 0; i < m; i++) {
-        terms[0][i] = right->values[i].direct;
-        terms[1][i] = right->values[i].via_mean;
-        terms[2][i] = right->values[i].via_variance;
+        terms[DIRECT][i] = right->values[i].direct;
+        terms[VIA_MEAN][i] = right->values[i].via_mean;
+        terms[VIA_VARIANCE][i] = right->values[i].via_variance;
     }
     fit(terms, dx, m, factors);
     for (int i = 0; i < m; i++) {
@@ -114,14 +128,14 @@ void explain_dx(FILE *out, const bt_paper_set *right, const double *dx) {
     }
 
     fprintf(out, "\nYour dL/dx = %.4g·direct %c %.4g·via_mean %c %.4g·via_variance, where each factor should be 1.\n",
-            factors[0], factors[1] < 0 ? '-' : '+', fabs(factors[1]), factors[2] < 0 ? '-' : '+', fabs(factors[2]));
+            factors[DIRECT], factors[VIA_MEAN] < 0 ? '-' : '+', fabs(factors[VIA_MEAN]),
+            factors[VIA_VARIANCE] < 0 ? '-' : '+', fabs(factors[VIA_VARIANCE]));
     unsigned found[PATHS];
     for (int path = 0; path < PATHS; path++) {
         found[path] = slips_behind(right, factors[path]);
         if (factors[path] == 0)
             fprintf(out, "  - It looks as if %s is missing. (In C, 1 / m and 1 / 2 are 0.)\n", path_names[path]);
-        else if (!found[path] && !is_same(factors[path], 1))
-            fprintf(out, "  - Look at %s: it is %.4g times what it should be.\n", path_names[path], factors[path]);
+        else if (!found[path] && !is_same(factors[path], 1)) tell_odd_factor(out, path, factors[path]);
     }
     for (int number = 0; number < SLIPS; number++) tell_slip(out, right, number, found);
 }

@@ -22,16 +22,21 @@ enum {
     SWAPPED_MOMENTUM = 1 << 12,
     BIASED_VARIANCE = 1 << 13,
     INFINITE = 1 << 14,
-    UNANSWERED = 1 << 15
+    UNANSWERED = 1 << 15,
+    NO_EPS = 1 << 16,
+    VARIANCE_FOR_S = 1 << 17,
+    UNCENTRED = 1 << 18
 };
 static int slips, compact_slips;
 
 static void backward_with(int made, const forward_pass *f, const double *dy, gradients *g) {
     double m = made & M_MINUS_ONE ? f->m - 1 : f->m, s = f->s;
     if (made & FIXED_M) m = 5;
+    double cube = pow(made & NO_EPS ? sqrt(f->variance) : s, made & SQUARE_FOR_CUBE ? 2 : 3);
+    double centre = made & UNCENTRED ? 0 : f->mean;
     for (int i = 0; i < f->m; i++) {
         g->dxhat[i] = made & UNANSWERED ? BLANK : dy[i] * (made & NO_GAMMA ? 1 : f->gamma);
-        g->dvariance -= g->dxhat[i] * (f->x[i] - f->mean) / pow(s, made & SQUARE_FOR_CUBE ? 2 : 3);
+        g->dvariance -= g->dxhat[i] * (f->x[i] - f->mean) / cube;
         g->dmean += g->dxhat[i] / (made & MEAN_SIGN ? s : -s);
         g->dgamma += dy[i] * (made & X_FOR_XHAT ? f->x[i] : f->xhat[i]);
         g->dbeta += dy[i];
@@ -40,8 +45,9 @@ static void backward_with(int made, const forward_pass *f, const double *dy, gra
     if (made & VARIANCE_SIGN) g->dvariance *= -1;
     for (int i = 0; i < f->m; i++) {
         g->dx[i] = made & INFINITE ? INFINITY : g->dxhat[made & WRONG_INDEX ? f->m - 1 - i : i] / s;
+        if (made & VARIANCE_FOR_S) g->dx[i] = g->dxhat[i] / f->variance;
         if (!(made & NO_MEAN_PATH)) g->dx[i] += g->dmean / m;
-        if (!(made & NO_VARIANCE_PATH)) g->dx[i] += g->dvariance * (made & TWO_LOST ? 1 : 2) * (f->x[i] - f->mean) / m;
+        if (!(made & NO_VARIANCE_PATH)) g->dx[i] += g->dvariance * (made & TWO_LOST ? 1 : 2) * (f->x[i] - centre) / m;
     }
 }
 
@@ -90,6 +96,9 @@ static void each_slip_is_named_and_no_other(void **state) {
                  {NO_GAMMA, "Answer 1, dL/dx̂,", "In all three paths, γ is forgotten"},
                  {MEAN_SIGN, "Answer 3, dL/dμ,", "In the path through μ, the sign is wrong"},
                  {VARIANCE_SIGN, "Answer 2, dL/dσ²,", "In the path through σ², the sign is wrong"},
+                 {NO_EPS, "Answer 2, dL/dσ²,", "In the path through σ², ε is forgotten"},
+                 {VARIANCE_FOR_S, "Answer 4, dL/dx,", "In the direct path, σ² stands for s"},
+                 {UNCENTRED, "Answer 4, dL/dx,", "has x for x − μ"},
                  {SQUARE_FOR_CUBE, "Answer 2, dL/dσ²,", "In the path through σ², a division by s is missing"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_holds(verdict_on(cases[i].slip, 0), cases[i].first_wrong, cases[i].words, "yours", "right  7.");
@@ -112,9 +121,10 @@ static void other_answers_get_their_numbers(void **state) {
     assert_int_equal(count_in(verdict_on(0, 0), "  right  "), 9);
     assert_holds(verdict_on(UNANSWERED, 0), "blank  1.", "right  6.", "Answer 1, dL/dx̂, still holds a BLANK");
     assert_holds(verdict_on(WRONG_INDEX, 0), "no mix of the three paths");
-    assert_holds(verdict_on(INFINITE, 0), "WRONG  4.", "no mix of the three paths");
+    assert_holds(verdict_on(INFINITE, 0), "WRONG  4.", "dL/dx is not finite");
     assert_holds(verdict_on(FIXED_M, 0), "Answer 4", "m = 4");
-    assert_holds(verdict_on(X_FOR_XHAT, 0), "Answer 5, dL/dγ", "yours           40"); /* 1 − 2 + 2 + 18 + 21 */
+    assert_holds(verdict_on(X_FOR_XHAT, 0), "Answer 5, dL/dγ", "yours           40", "Hint."); /* 1 − 2 + 2 + 18 + 21 */
+    assert_null(strstr(verdict_on(NO_GAMMA, 0), "Hint."));
     assert_holds(verdict_on(SWAPPED_MOMENTUM, 0), "Answer 8", "4.34", "2.26", "swapped");
     assert_holds(verdict_on(BIASED_VARIANCE, 0), "Answer 9", "3.604", "3.83", "biased");
 }
