@@ -163,8 +163,9 @@ static void stale_statistics_are_not_blamed_on_the_weights(void **state) {
 static void saturation_is_blamed_only_where_the_gradient_vanishes_with_it(void **state) {
     (void)state;
     enum { GRADIENT = 1, SATURATION };
-    const char *const expected[2][2] = {{"small weights” does not hold", "without saturation"},
-                                        {"does not vanish", "vanish from small weights” holds"}};
+    const char *const expected[2][2] = {
+        {"small weights, saturation makes the gradient vanish” does not hold", "without saturation"},
+        {"does not vanish", "small weights, saturation makes the gradient vanish” holds"}};
     for (int saturated = 0; saturated < 2; saturated++) {
         for (int vanishes = 0; vanishes < 2; vanishes++) {
             start(1);

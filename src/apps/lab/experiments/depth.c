@@ -138,7 +138,7 @@ static void describe(results *found, int line) {
 /* Saturation can be to blame only where there is both: saturation, and a gradient that vanishes. */
 static void judge_saturation(results *found, int line, const char *setting) {
     verdict saturated = saturates(found, line), vanished = vanishes(found, line);
-    conclude(found, both(saturated, vanished), "saturation makes the gradient vanish %s", setting);
+    conclude(found, both(saturated, vanished), "with %s, saturation makes the gradient vanish", setting);
     describe(found, line);
     if (vanished == HOLDS && saturated == FAILS)
         explain(found, "So the gradient vanishes without saturation. Even a sigmoid's steepest slope is only 1/4, and "
@@ -153,16 +153,16 @@ static void judge_saturation(results *found, int line, const char *setting) {
 static void judge_batch_norm(results *found, int line, int plain, const char *setting) {
     verdict healthy = both(opposite(vanishes(found, line)), opposite(saturates(found, line)));
     conclude(found, vanishes(found, plain) == HOLDS ? healthy : UNSETTLED,
-             "batch norm keeps the gradient from vanishing %s", setting);
+             "with %s, batch norm keeps the gradient from vanishing", setting);
     describe(found, line);
 }
 
 static void judge(results *found) {
-    judge_saturation(found, PLAIN_SMALL, "from small weights");
-    judge_saturation(found, PLAIN_LARGE, "from large weights");
-    judge_saturation(found, PLAIN_BIASED, "from large weights and biases of −6");
-    judge_batch_norm(found, BATCH_SMALL, PLAIN_SMALL, "from small weights");
-    judge_batch_norm(found, BATCH_LARGE, PLAIN_BIASED, "from large weights and any biases");
+    judge_saturation(found, PLAIN_SMALL, "small weights");
+    judge_saturation(found, PLAIN_LARGE, "large weights");
+    judge_saturation(found, PLAIN_BIASED, "large weights and biases of −6");
+    judge_batch_norm(found, BATCH_SMALL, PLAIN_SMALL, "small weights");
+    judge_batch_norm(found, BATCH_LARGE, PLAIN_BIASED, "large weights and any biases");
     explain(found, "Batch norm subtracts a bias with the mean, so this network needs none.");
 }
 
