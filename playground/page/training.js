@@ -46,8 +46,11 @@ function pressTrain() {
 function drawCurves(id, measure, top, format) {
   const x = step => 46 + (336 * step) / MOST_STEPS, y = value => 190 - (158 * Math.min(value, top)) / top;
   let svg = text([14, 206], "step", "soft");
-  for (const value of [0, top / 2, top])
-    svg += line([x(0), y(value)], [x(MOST_STEPS), y(value)], value ? "grid" : "axis") + text([40, y(value)], format(value), "soft", "end");
+  const clipped = latest.points.some(point => point.runs.some(run => run[measure] > top));
+  for (const value of [0, top / 2, top]) {
+    svg += line([x(0), y(value)], [x(MOST_STEPS), y(value)], value ? "grid" : "axis");
+    svg += text([40, y(value)], (clipped && value === top ? "≥ " : "") + format(value), "soft", "end");
+  }
   for (const step of range(0, MOST_STEPS, 500)) svg += text([x(step), 206], step, "soft");
   RUN_CLASSES.forEach((classes, r) => {
     const points = latest.points.filter(point => Number.isFinite(point.runs[r][measure]));
@@ -104,7 +107,7 @@ function drawScores() {
     (state.norm === "batch" ? score("recalibrated", normed.recalibrated_accuracy, "normed strong") : "") +
     score(runNames()[1], plain.faded_accuracy, "plain"));
 
-  let words = "Batch norm stores the statistics of clean pictures. Recalibrate measures them anew on faded ones, with no labels and no training.";
+  let words = "Tests use batch norm’s running statistics, from clean pictures. Recalibrate measures them on faded ones, without labels.";
   if (recalibrated) words = `The statistics now come from training pictures faded by ${digits(100 * latest.request.calibrated)}%. No weight has changed.`;
   if (state.norm !== "batch") words = `There is nothing to recalibrate: ${state.norm} norm stores no statistics, but measures each picture by itself.`;
   fill("statistics", words);
@@ -119,7 +122,8 @@ function drawTraining() {
   fill("progress", latest ? `step ${latest.step} of ${MOST_STEPS}` : "loading…");
   if (!latest) return;
 
-  const losses = latest.points.flatMap(point => point.runs.map(run => run.loss)).filter(Number.isFinite);
+  // A diverged run would flatten the other's curve, so it does not set the scale, and is drawn along the top.
+  const losses = latest.points.flatMap(point => point.runs.filter(run => !run.diverged).map(run => run.loss)).filter(Number.isFinite);
   drawCurves("accuracy", "accuracy", 1, share => 100 * share + "%");
   drawCurves("loss", "loss", roundUp(Math.max(2.5, ...losses)), digits);
   drawHistograms();

@@ -8,8 +8,8 @@
 enum { LAYERS = 3, WIDTH = 100, GROUPS = 10, LOSS_WINDOW = 50, CALIBRATION_EXAMPLES = 512 };
 enum { BINS = 32, HISTOGRAM_REACH = 8, HISTOGRAM_EXAMPLES = 200 };
 
-/* Beyond ±4.6, a sigmoid is within 1% of 0 or 1. */
-static const double SATURATED = 4.6;
+/* As in baton-lab: beyond ±3, a sigmoid's slope is under a fifth of that at 0. */
+static const double SATURATED = 3;
 /* Sigmoids keep a runaway network's numbers finite, so a loss this many times the first one counts as diverged too. */
 static const double RUNAWAY = 4;
 static const double UNFADED = 0;

@@ -148,9 +148,10 @@ class Playground(unittest.TestCase):
         self.assertEqual(browser.value("latest.runs[0]"), faded)
 
     def test_a_run_that_diverges_says_so(self) -> None:
-        self.open(panel="training", norm="group", rate=100, batch=8, steps=20)
+        self.open(panel="training", norm="group", rate=100, batch=8, steps=50)
         browser.wait_for(AT_REST)
         self.assertIn("no norm has diverged", browser.text("#health"))
+        self.assertIn("≥", browser.value("byId('loss').textContent"))  # its loss does not set the axis
         self.open(panel="training", norm="layer", batch=8, steps=20)
         browser.wait_for(AT_REST)
         self.assertNotIn("diverged", browser.text("#health"))
