@@ -72,9 +72,6 @@ const parsed_flag *parsed_flag_at(int index);
 /* Prints "PROGRAM: message" and a pointer to --help, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* The old form of bt_print_line, until its last caller has moved. */
-#define print_plain(stream, ...) fprintf(stream, __VA_ARGS__)
-
 /* What main returns: 0, or 1 after printing Baton's message. Results that could not be written are a failure too. */
 int exit_code(int status);
 

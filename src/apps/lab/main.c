@@ -76,7 +76,7 @@ static int run_one(laboratory *lab) {
     else snprintf(own_folder, sizeof own_folder, "%s", common.out);
     int status = take_folder_for_one(own_folder);
     if (!status) status = run_experiment(lab, experiments[chosen], own_folder);
-    if (!status) print_plain(stdout, "Report: %s/report.html\n", own_folder);
+    if (!status) bt_print_line(stdout, "Report: %s/report.html", own_folder);
     return status;
 }
 
