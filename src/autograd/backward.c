@@ -19,30 +19,19 @@ static int backpropagate(baton_tape *tape, baton_tensor *loss) {
     return 0;
 }
 
-static bool was_overwritten(const bt_node *node);
+static int prepare_inputs(baton_tape *tape, bt_node *node, bool *any_needs_grad);
+static void restore_inputs(bt_node *node);
 
-/* Calls node->backward. A gradient goes to the inputs that needed one when the op ran, and still do. The op has kept
- * nothing for one that has asked since, so that one must seem not to need it meanwhile. */
+/* One step of the chain rule: from the gradient of the op's result to those of its inputs. */
 static int run_node(baton_tape *tape, bt_node *node) {
-    if (was_overwritten(node))
-        return baton_fail(BATON_ERROR_STATE, "a tensor that it used or made was written between forward and backward");
-    baton_tensor *y = node->output;
-    y->grad->seen = y->keeps_grad;
+    baton_tensor *y = node->output, *dy = y->grad;
+    dy->seen = y->keeps_grad; /* else the op may use dy's memory for its own ends */
+    bool any_needs_grad = false;
+    int status = prepare_inputs(tape, node, &any_needs_grad);
 
-    bt_node_input *first = node->inputs, *end = first + node->input_count;
-    bool flows = false;
-    int status = 0;
-    for (bt_node_input *input = first; input < end; input++) {
-        input->asked_late = !input->needed_grad && bt_needs_grad(input->tensor);
-        if (input->asked_late) input->tensor->needs_grad = false;
-        flows |= bt_needs_grad(input->tensor);
-        if (!status) status = note_leaf(tape, input->tensor);
-    }
+    if (!status && any_needs_grad) status = node->backward(node->state, dy);
 
-    if (flows && !status) status = node->backward(node->state, y->grad);
-
-    for (bt_node_input *input = first; input < end; input++)
-        if (input->asked_late) input->tensor->needs_grad = true;
+    restore_inputs(node);
     if (!y->keeps_grad) baton_clear_grad(y);
     return status;
 }
@@ -67,6 +56,25 @@ static int note_leaf(baton_tape *tape, baton_tensor *tensor) {
     if (!bt_needs_grad(tensor) || tensor->tape || tensor->grad) return 0;
     tensor->plain_grad = tape->plain;
     return bt_list_add(&tape->leaves, tensor);
+}
+
+/* A gradient goes to the inputs that needed one when the op ran, and still do. The op has kept nothing for one that has
+ * asked since, so that one must seem not to need it until restore_inputs. */
+static int prepare_inputs(baton_tape *tape, bt_node *node, bool *any_needs_grad) {
+    if (was_overwritten(node))
+        return baton_fail(BATON_ERROR_STATE, "a tensor that it used or made was written between forward and backward");
+    for (bt_node_input *input = node->inputs; input < node->inputs + node->input_count; input++) {
+        input->asked_late = !input->needed_grad && bt_needs_grad(input->tensor);
+        if (input->asked_late) input->tensor->needs_grad = false;
+        *any_needs_grad |= bt_needs_grad(input->tensor);
+        if (note_leaf(tape, input->tensor)) return BATON_ERROR_MEMORY;
+    }
+    return 0;
+}
+
+static void restore_inputs(bt_node *node) {
+    for (int64_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i].asked_late) node->inputs[i].tensor->needs_grad = true;
 }
 
 /* Half a backward would leave gradients that look right and are not. */

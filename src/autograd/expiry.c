@@ -34,8 +34,14 @@ void bt_expire_pass(baton_tape *tape) {
     }
     pass.count = held;
 
-    /* The oldest list is emptied and serves the next pass. */
     bt_expired_passes *expired = tape->expired;
+    if (tape->passes == 1) {
+        expired->first = pass;
+        tape->tensors = (bt_tensor_list){0};
+        return;
+    }
+
+    /* The oldest list is emptied and serves the next pass. */
     bt_tensor_list *oldest = &expired->passes[expired->oldest];
     bt_list_truncate(oldest, 0);
     tape->tensors = *oldest;
@@ -43,9 +49,12 @@ void bt_expire_pass(baton_tape *tape) {
     expired->oldest = (expired->oldest + 1) % (BT_EXPIRY_ROUNDS + 1);
 }
 
+static void free_list(bt_tensor_list *list) {
+    bt_list_truncate(list, 0);
+    free(list->items);
+}
+
 void bt_expired_passes_free(bt_expired_passes *expired) {
-    for (int i = 0; i <= BT_EXPIRY_ROUNDS; i++) {
-        bt_list_truncate(&expired->passes[i], 0);
-        free(expired->passes[i].items);
-    }
+    for (int i = 0; i <= BT_EXPIRY_ROUNDS; i++) free_list(&expired->passes[i]);
+    free_list(&expired->first);
 }

@@ -16,10 +16,11 @@ void bt_tensor_expire(baton_tensor *tensor, const char *cause);
 int bt_tensor_check(const baton_tensor *tensor, const char *function);
 #define BT_CHECK_TENSOR(tensor) bt_tensor_check(tensor, __func__)
 
-/* The headers of a tape's last passes. */
+/* The headers of a tape's last passes; and of its first, whose loss is so often compared with the last one. */
 typedef struct bt_expired_passes {
     bt_tensor_list passes[BT_EXPIRY_ROUNDS + 1];
     int oldest;
+    bt_tensor_list first;
 } bt_expired_passes;
 
 /* Expires all that the tape's pass has made, and leaves tape->tensors empty. It needs no memory. */

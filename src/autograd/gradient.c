@@ -6,32 +6,28 @@
 
 #include <string.h>
 
-/* A caller may hold a gradient that was kept. So its header stays with the tensor when it is cleared, and serves the
- * next gradient too: it is then either refused or this tensor's gradient, and never some other tensor. */
+/* The headers of the gradients that baton_grad has given out stay with the tensor, in a chain from the newest on. */
 static void drop_grad(baton_tensor *tensor) {
     baton_tensor *grad = tensor->grad;
     tensor->grad = NULL;
-    if (!grad || !tensor->keeps_grad || grad->references > 1) {
+    if (!grad || !grad->given_out || grad->references > 1) {
         bt_tensor_release(grad);
         return;
     }
     bt_tensor_expire(grad, "a gradient was kept past the step or baton_clear_grad that cleared it; to keep one, take a "
                            "baton_tensor_clone of it before that");
-    bt_tensor_release(tensor->expired_grad);
+    bt_tensor_release(grad->expired_grad);
+    grad->expired_grad = tensor->expired_grad;
     tensor->expired_grad = grad;
+
+    baton_tensor *oldest = grad;
+    for (int held = 0; held < BT_EXPIRY_ROUNDS && oldest->expired_grad; held++) oldest = oldest->expired_grad;
+    bt_tensor_release(oldest->expired_grad);
+    oldest->expired_grad = NULL;
 }
 
 /* Takes over `grad`, which may be NULL, for a tensor that has none. */
 static void set_grad(baton_tensor *tensor, baton_tensor *grad) {
-    baton_tensor *earlier = tensor->expired_grad;
-    if (grad && earlier) {
-        earlier->storage = bt_storage_retain(grad->storage);
-        earlier->layout = grad->layout;
-        earlier->expired = NULL;
-        tensor->expired_grad = NULL;
-        bt_tensor_release(grad);
-        grad = earlier;
-    }
     tensor->grad = grad;
     if (grad) grad->lent = true;
 }
@@ -99,7 +95,10 @@ baton_tensor *baton_require_grad(baton_tensor *tensor) {
 
 baton_tensor *baton_grad(const baton_tensor *tensor) {
     if (BT_CHECK_TENSOR(tensor)) return NULL;
-    if (tensor->grad) return tensor->grad;
+    if (tensor->grad) {
+        tensor->grad->given_out = true;
+        return tensor->grad;
+    }
     return BT_FAIL_NULL(BATON_ERROR_STATE, "this tensor has no gradient: %s",
                         tensor->keeps_grad && tensor->needs_grad
                             ? "no backward has reached it since it was asked for or cleared"

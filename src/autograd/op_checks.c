@@ -44,7 +44,7 @@ bool bt_op_begin(baton_tape *tape, const char *op, baton_tensor *const *inputs, 
 
 bool bt_op_optional(baton_tape *tape, const char *role, baton_tensor *tensor, baton_shape shape) {
     bool given_by_user = tape->forward_depth == tape->users_depth;
-    if (!tensor && given_by_user && bt_lookup_has_failed())
+    if (!tensor && given_by_user && bt_failed_lookup())
         return bt_op_fail(tape, BATON_ERROR_ARGUMENT, "got NULL for %s after a failed lookup: %s", role, baton_error());
     if (tensor && holds_floats(tape, tensor) && !bt_shape_equal(tensor->shape, shape))
         bt_op_fail(tape, BATON_ERROR_SHAPE, "expected %s of shape %s, got %s", role, BT_SHAPE_TEXT(shape),

@@ -60,12 +60,12 @@ struct baton_tape {
 
     int64_t passes;    /* how many have begun */
     int forward_depth; /* how many calls of baton_forward are under way */
-    int users_depth;   /* the same for the innermost code of the user's: while they are equal, the user calls the ops */
     const char *op;    /* the running op's name */
     bool failed;       /* an op has failed in this pass, so the later ones do nothing */
     bool backward_done;
 
-    /* Other matters, each with a file of its own. */
+    /* Other matters, which one training step can do without. */
+    int users_depth; /* the forward_depth of the user's own code, whose arguments the ops trust less than a layer's */
     bt_statistics_hook statistics_hook;
     struct bt_dropout_stream *dropout;
     struct bt_deferred *deferred;

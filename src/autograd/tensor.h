@@ -19,7 +19,7 @@ typedef struct {
 /* Labels are BT_INT32. BT_INT64 is only for counts of batches and steps. */
 typedef enum { BT_FLOAT32, BT_INT32, BT_INT64 } bt_dtype;
 
-/* The order in memory of a tensor of shape [N, C, ...]. Channels-last is [N, ..., C], and needs rank 3 or more. */
+/* The order in memory of a tensor of shape [N, C, ...]. Channels-last is [N, ..., C]. Of [N, C], both are the same. */
 typedef enum { BT_ROW_MAJOR, BT_CHANNELS_LAST } bt_layout;
 
 struct baton_tensor {
@@ -33,14 +33,17 @@ struct baton_tensor {
     bool keeps_grad;    /* the gradient outlasts the backward, as a parameter's must */
     baton_tape *tape;   /* whose op made it; NULL for a leaf, such as a parameter or a batch */
 
-    /* The rest is bookkeeping. */
+    /* The rest is bookkeeping, which the arithmetic does not need. */
     atomic_int_fast64_t references;
-    bool lent;                  /* a tape, layer, loader or tensor owns it, so baton_tensor_free leaves it alone */
-    bool seen;                  /* a caller may hold it, so its values must last the pass */
-    bool hidden;                /* a Linear or a convolution lies between it and the caller's input */
-    bool plain_grad;            /* its gradient came from the plain path, so the optimizer takes that path too */
-    const char *expired;        /* why its values are gone, if they are; see autograd/expiry.h */
-    baton_tensor *expired_grad; /* the gradient that was cleared, which a caller may still hold */
+    bool lent;       /* a tape, layer, loader or tensor owns it, so baton_tensor_free leaves it alone */
+    bool seen;       /* a caller may read it, so its values must not be freed or overwritten early */
+    bool hidden;     /* it is a hidden layer's value and not raw input, which allows a faster, less exact convolution */
+    bool plain_grad; /* its gradient came from the plain path, so the optimizer takes that path too */
+
+    /* To refuse a tensor that a caller has kept too long. */
+    const char *expired;        /* why its values are gone, if they are */
+    bool given_out;             /* it is a gradient, and baton_grad has returned it */
+    baton_tensor *expired_grad; /* the last such gradient that was cleared */
 };
 
 /* A leaf with uninitialized values, or one that shares `storage`. NULL with a message on failure. */

@@ -25,7 +25,7 @@ baton_status baton_error_code(void) {
 uint64_t bt_error_count(void) { return last.count; }
 
 void bt_remember_lookup(bt_lookup_memory how_long) { last.lookup = how_long; }
-bool bt_lookup_has_failed(void) { return last.lookup != BT_LOOKUP_FORGOTTEN; }
+bt_lookup_memory bt_failed_lookup(void) { return last.lookup; }
 
 void bt_forget_lookup(void) {
     if (last.lookup == BT_LOOKUP_THIS_PASS) last.lookup = BT_LOOKUP_FORGOTTEN;

@@ -36,7 +36,7 @@ void bt_error_in_layer(const char *layer, bool replace_place);
  */
 typedef enum { BT_LOOKUP_FORGOTTEN, BT_LOOKUP_THIS_PASS, BT_LOOKUP_ANY_PASS } bt_lookup_memory;
 void bt_remember_lookup(bt_lookup_memory how_long);
-bool bt_lookup_has_failed(void);
+bt_lookup_memory bt_failed_lookup(void);
 
 /* Forgets a failure that is remembered for this pass only. */
 void bt_forget_lookup(void);

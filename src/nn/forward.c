@@ -1,6 +1,11 @@
-/* Running a layer. A layer holds its parameters, its children and `kind`, a table of its type's functions. The
- * `forward` there calls an op with the parameters: Linear's is baton_linear(tape, x, weight, bias), and batch norm's is
- * bt_batchnorm. The ops record themselves, so a layer has no backward. */
+/* Running a layer. A layer is
+ *
+ *     kind       its type's table: a name, a `forward`, and in `is` some traits for other readers
+ *     tensors    its parameters, such as "weight" and "bias", and its running statistics
+ *     children   the layers inside it, if it is a container
+ *
+ * The forward of a layer without children calls one op: Linear's is baton_linear(tape, x, weight, bias), and batch
+ * norm's is bt_batchnorm. The ops record themselves, so a layer has no backward. */
 #include "nn/forward.h"
 
 #include <baton/ops.h>
@@ -26,6 +31,7 @@ static baton_tensor *sequential_forward(baton_tape *tape, const baton_layer *sel
     return x;
 }
 
+/* body(x) + shortcut(x). The body is child 0, and the shortcut child 1. */
 static baton_tensor *residual_forward(baton_tape *tape, const baton_layer *self, baton_tensor *x) {
     baton_tensor *shortcut = bt_run_layer(tape, self->children[1], x);
     baton_tensor *body = shortcut ? bt_run_layer(tape, self->children[0], x) : NULL;

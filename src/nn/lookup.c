@@ -39,8 +39,14 @@ static int resembles(const char *path, baton_tensor *tensor BT_UNUSED, bool is_p
 }
 
 bt_lookup_memory bt_judge_lookup(const baton_layer *net, const char *path, const baton_layer *layer, const char *rest) {
-    bool is_question = !layer->child_count && is_pytorch_name(rest);
-    if (is_question && has_optional_tensors(layer)) return BT_LOOKUP_FORGOTTEN;
-    bool is_misspelt = !is_question && baton_each_tensor(net, resembles, (void *)path);
+    const char *last_dot = strrchr(path, '.'), *name = last_dot ? last_dot + 1 : path;
+    bool reached_leaf = !layer->child_count, is_bias = !strcmp(name, "bias");
+    if (is_pytorch_name(name) && (!is_bias || (reached_leaf && has_optional_tensors(layer))))
+        return BT_LOOKUP_FORGOTTEN;
+
+    /* A loop over "0.bias", "1.bias", … asks a question too, but a wrong number looks just the same. */
+    bool may_be_loop = is_bias && (reached_leaf || (*rest >= '0' && *rest <= '9'));
+    if (may_be_loop) return BT_LOOKUP_THIS_PASS;
+    bool is_misspelt = (reached_leaf && !layer->kind->is.custom) || baton_each_tensor(net, resembles, (void *)path);
     return is_misspelt ? BT_LOOKUP_ANY_PASS : BT_LOOKUP_THIS_PASS;
 }

@@ -44,14 +44,20 @@ baton_layer *baton_layer_find(const baton_layer *net, const char *path) {
 }
 
 baton_tensor *baton_layer_tensor(const baton_layer *net, const char *path) {
-    if (!net || !path) return BT_PASS_NULL();
+    if (!net || !path) {
+        BT_GOT_NULL();
+        if (!bt_failed_lookup()) bt_remember_lookup(BT_LOOKUP_THIS_PASS);
+        return NULL;
+    }
     const char *rest = path;
     const baton_layer *layer = descend(net, &rest);
     baton_tensor *tensor = bt_layer_own_tensor(layer, rest);
     if (tensor) return tensor;
+    bt_lookup_memory how_long = bt_judge_lookup(net, path, layer, rest);
+    if (bt_failed_lookup() > how_long) return NULL; /* an earlier, worse one keeps the message */
     baton_fail(BATON_ERROR_ARGUMENT, "no tensor \"%s\": the %s on the way has no \"%s\"", path,
                baton_layer_type_name(layer), rest);
-    bt_remember_lookup(bt_judge_lookup(net, path, layer, rest));
+    bt_remember_lookup(how_long);
     return NULL;
 }
 

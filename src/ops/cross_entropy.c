@@ -10,7 +10,8 @@
 
 #include <math.h>
 
-/* t[c] = weight[c]·(spread + peak if c is the label, else spread) */
+/* t[c] = weight[c]·(spread + peak) for the label, and weight[c]·spread for the others.
+ * Without options, weight is 1, spread is 0, and peak is 1 / rows. */
 typedef struct {
     int64_t classes;
     const float *weights; /* NULL for all 1 */
@@ -52,7 +53,7 @@ baton_tensor *bt_cross_entropy(baton_tape *tape, baton_tensor *logits, baton_ten
                                const baton_cross_entropy_options *options, double *divisor) {
     baton_cross_entropy_options chosen = options ? *options : (baton_cross_entropy_options){0};
     if (!bt_begin_cross_entropy(tape, logits, labels, chosen)) return NULL; /* checks shapes, labels and options */
-    logits = bt_as_layout(tape, logits, BT_CHANNELS_LAST);                  /* so that a label's scores are one row */
+    logits = bt_as_layout(tape, logits, BT_CHANNELS_LAST); /* [N, C] stays; a pixel's scores become a row */
     baton_tensor *slopes = logits ? bt_output(tape, logits->shape, logits->layout) : NULL;
     baton_tensor *loss = slopes ? bt_output(tape, (baton_shape){.rank = 0}, BT_ROW_MAJOR) : NULL;
     if (!loss) return NULL;

@@ -1,4 +1,5 @@
-/* What all optimizers share, and the table of functions in which they differ. */
+/* An optimizer is a list of parameters, which it collects from the network when it is made, and a method that moves
+ * them. */
 #ifndef BT_METHOD_H
 #define BT_METHOD_H
 
@@ -6,7 +7,7 @@
 
 enum { BT_MAX_MOMENTS = 2, BT_MAX_STATE = BT_MAX_MOMENTS + 1 };
 
-/* The arrays that a step changes: the weight, then its moments. */
+/* The arrays that a step changes: the weight, then its moments, which are running sums such as SGD's velocity. */
 enum { BT_WEIGHT, BT_FIRST_MOMENT, BT_SECOND_MOMENT, BT_MAX_ARRAYS };
 
 /* Upper bounds on the magnitudes in each array. */
@@ -15,11 +16,13 @@ typedef struct {
 } bt_bounds;
 
 typedef struct {
-    char *path;
-    double rate_scale, decay;
-    baton_tensor *arrays[BT_MAX_ARRAYS]; /* NULL for a moment that the method lacks */
-    baton_tensor *steps;                 /* NULL if it does not count them */
-    char *state_names[BT_MAX_STATE];     /* of the moments, and last of the steps */
+    char *path;                          /* in the network, such as "0.weight" */
+    baton_tensor *arrays[BT_MAX_ARRAYS]; /* the layer's own tensor, and then the moments or NULL */
+    double rate_scale, decay;            /* 1 and the optimizer's, unless it is in a group */
+    baton_tensor *steps;                 /* how many it has taken; NULL if the method does not count them */
+    char *state_names[BT_MAX_STATE];     /* in a checkpoint: of the moments, and last of the steps */
+
+    /* For bt_check_step. */
     bt_bounds bounds;
     bool has_bounds;
     uint64_t bounded_version; /* of the weight: anyone else's write voids the bounds */
@@ -29,7 +32,7 @@ typedef struct {
 typedef struct {
     const char *name;
     const char *state_keys[BT_MAX_STATE]; /* PyTorch's; NULL for what it lacks */
-    /* One step on `arrays`, which are the parameter's or a copy of them. */
+    /* One step on `arrays`, which are p->arrays, or a copy on which bt_check_step tries it out. */
     void (*update)(const baton_optimizer *self, const bt_parameter *p, baton_tensor *const *arrays, float grad_scale);
     /* Bounds after a step whose gradient is at most `grad`. They cover all values on the way, too. */
     bt_bounds (*bound)(const baton_optimizer *self, const bt_parameter *p, double grad);

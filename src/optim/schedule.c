@@ -20,7 +20,10 @@ static const char *fault_in(const baton_schedule *s) {
 }
 
 double baton_schedule_rate(const baton_schedule *schedule, int64_t step) {
-    if (!schedule) return BT_GOT_NULL(), NAN;
+    if (!schedule) {
+        BT_GOT_NULL();
+        return NAN;
+    }
     baton_schedule s = *schedule;
     const char *fault = step < 0 ? "a step >= 0" : fault_in(&s);
     if (fault) {

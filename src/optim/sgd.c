@@ -4,7 +4,18 @@
 #include "base/error.h"
 #include "kernels/update.h"
 
-/* Moves one parameter's weights against their gradients. With momentum, it follows a running sum of them instead. */
+/* Moves the weights against their gradients. With momentum, they follow a running sum of the gradients instead. */
+static void plain_update(const bt_sgd_update *u, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        float direction = u->grad_scale * u->grad[i] + u->decay * u->weight[i];
+        if (u->velocity) {
+            u->velocity[i] = u->momentum * u->velocity[i] + direction;
+            direction = u->nesterov ? direction + u->momentum * u->velocity[i] : u->velocity[i];
+        }
+        u->weight[i] -= u->rate * direction;
+    }
+}
+
 static void sgd_update(const baton_optimizer *self, const bt_parameter *p, baton_tensor *const *arrays,
                        float grad_scale) {
     const baton_tensor *parameter = p->arrays[BT_WEIGHT];
@@ -16,19 +27,8 @@ static void sgd_update(const baton_optimizer *self, const bt_parameter *p, baton
                        .momentum = (float)self->momentum,
                        .decay = (float)p->decay,
                        .nesterov = self->nesterov};
-    if (!parameter->plain_grad) {
-        bt_update_sgd(&u, parameter->size);
-        return;
-    }
-
-    for (int64_t i = 0; i < parameter->size; i++) {
-        float direction = u.grad_scale * u.grad[i] + u.decay * u.weight[i];
-        if (u.velocity) {
-            u.velocity[i] = u.momentum * u.velocity[i] + direction;
-            direction = u.nesterov ? direction + u.momentum * u.velocity[i] : u.velocity[i];
-        }
-        u.weight[i] -= u.rate * direction;
-    }
+    if (parameter->plain_grad) plain_update(&u, parameter->size);
+    else bt_update_sgd(&u, parameter->size); /* the same in vectors */
 }
 
 /* How large the weights and the velocity can be after that, which tells bt_check_step whether they might overflow. */

@@ -38,17 +38,25 @@ static void every_call_refuses_a_tensor_of_an_earlier_pass(void **state) {
     }
 }
 
-static void a_kept_gradient_is_refused_or_current(void **state) {
+static void a_kept_gradient_is_refused(void **state) {
     (void)state;
     baton_tensor *x = VECTOR(3), *y = baton_require_grad(baton_mul(tape, x, x));
     assert_ok(baton_backward(tape, y));
     baton_tensor *dx = MADE(baton_grad(x)), *dy = MADE(baton_grad(y));
     assert_ok(baton_clear_grad(x));
-    y = baton_mul_scalar(pass(BATON_TRAIN), x, 7);
-    assert_refused(isnan(baton_item(dx)), "gradient was kept past the step");
-    assert_stale(isnan(baton_item(dy)));
-    assert_ok(baton_backward(tape, y));
-    assert_values(dx, 0, 7);
+    for (int steps = 0; steps < 16; steps++) {
+        backward_from(baton_mul_scalar(pass(BATON_TRAIN), x, 7), NULL);
+        assert_refused(isnan(baton_item(dx)), "gradient was kept past the step");
+        assert_stale(isnan(baton_item(dy)));
+        assert_values(take_grad(x), 0, 7);
+    }
+}
+
+static void the_first_loss_is_refused_for_good(void **state) {
+    (void)state;
+    baton_tensor *x = VECTOR(3), *first = MADE(baton_exp(tape, x));
+    for (int passes = 0; passes < 100; passes++) MADE(baton_exp(pass(BATON_TRAIN), x));
+    assert_stale(isnan(baton_item(first)));
 }
 
 static baton_tensor *linear_by_names(const baton_layer *net, const char *bias) {
@@ -69,9 +77,14 @@ static void a_misspelt_name_is_not_no_bias(void **state) {
     for (int i = 0; i < 5; i++) assert_refused(!linear_by_names(net, wrong[i]), "linear", "a bias", wrong[i]);
 
     baton_tensor *x = normal_tensor(BATON_SHAPE(2, 1, 3));
-    baton_tensor *early = baton_layer_tensor(net, "0.Bias"); /* before the pass, and with a forward in between */
+    baton_tensor *early = baton_layer_tensor(net, "0.b"); /* before the pass, and with a forward in between */
     MADE(baton_forward(pass(BATON_PROBE), net, VECTOR(1)));
-    assert_refused(!baton_conv1d(tape, x, normal_tensor(BATON_SHAPE(1, 1, 1)), early, NULL), "0.Bias");
+    assert_refused(!baton_conv1d(tape, x, normal_tensor(BATON_SHAPE(1, 1, 1)), early, NULL), "0.b");
+    pass(BATON_PROBE);
+    assert_refused(!baton_groupnorm(tape, x, 1, NULL, baton_layer_tensor(baton_layer_find(net, "haed"), "bias"), NULL),
+                   "haed");
+    baton_tensor *gamma = baton_layer_tensor(net, "0.gama"), *beta = baton_layer_tensor(net, "2.bias");
+    assert_refused(!baton_groupnorm(pass(BATON_PROBE), x, 1, gamma, beta, NULL), "0.gama");
     pass(BATON_PROBE);
     assert_refused(!baton_groupnorm(tape, x, 1, baton_layer_tensor(net, "0.wieght"), NULL, NULL), "gamma", "0.wieght");
 }
@@ -80,8 +93,9 @@ static void asking_for_a_tensor_stays_allowed(void **state) {
     (void)state;
     baton_layer *net = two_linears();
     MADE(linear_by_names(net, "2.bias"));
-    const char *questions[] = {"1.weight", "0.running_mean", "nothing"};
-    for (int i = 0; i < 3; i++) {
+    MADE(linear_by_names(net, "1.weight"));
+    const char *questions[] = {"1.weight", "0.running_mean", "nothing", "3.weight", "3.bias"};
+    for (int i = 0; i < 5; i++) {
         assert_null(baton_layer_tensor(net, questions[i]));
         MADE(linear_by_names(net, "0.bias"));
     }
@@ -99,9 +113,10 @@ static void a_message_holds_no_control_characters(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TAPE_TEST(every_call_refuses_a_tensor_of_an_earlier_pass),
-        TAPE_TEST(a_kept_gradient_is_refused_or_current),
+        TAPE_TEST(a_kept_gradient_is_refused),
         TAPE_TEST(a_misspelt_name_is_not_no_bias),
         TAPE_TEST(asking_for_a_tensor_stays_allowed),
+        TAPE_TEST(the_first_loss_is_refused_for_good),
         TAPE_TEST(a_message_holds_no_control_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -122,11 +122,13 @@ static void test_the_checker_leaves_no_trace(void **state) {
 }
 
 static baton_tensor *rectified(baton_tape *t, baton_tensor *const *x, void *unused) {
-    return (void)unused, baton_relu(t, x[0]);
+    (void)unused;
+    return baton_relu(t, x[0]);
 }
 
 static baton_tensor *logarithm(baton_tape *t, baton_tensor *const *x, void *unused) {
-    return (void)unused, baton_log(t, x[0]);
+    (void)unused;
+    return baton_log(t, x[0]);
 }
 
 static void test_the_checker_at_kinks_and_domain_edges(void **state) {

@@ -39,7 +39,10 @@ BATON_API ssize_t write(int file, const void *from, size_t bytes) {
     return fails("write") ? -1 : syscall(SYS_write, file, from, shortened(bytes));
 }
 
-BATON_API int fsync(int file) { return (void)file, fails("fsync") ? -1 : 0; }
+BATON_API int fsync(int file) {
+    (void)file;
+    return fails("fsync") ? -1 : 0;
+}
 BATON_API int mkdir(const char *path, mode_t mode) { return fails("mkdir") ? -1 : mkdirat(AT_FDCWD, path, mode); }
 
 BATON_API int rename(const char *from, const char *to) {

@@ -24,7 +24,10 @@ static bool is_refused(size_t bytes) {
 #define REAL(name) __interceptor_##name
 size_t __sanitizer_get_current_allocated_bytes(void);
 int64_t heap_bytes(void) { return (int64_t)__sanitizer_get_current_allocated_bytes(); }
-static void *counted(void *memory, int sign) { return (void)sign, memory; }
+static void *counted(void *memory, int sign) {
+    (void)sign;
+    return memory;
+}
 #else
 #define REAL(name) __libc_##name
 static atomic_int_fast64_t bytes_in_use;

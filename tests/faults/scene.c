@@ -39,7 +39,8 @@ static int add_named(const char *name, baton_tensor *tensor, void *context) {
 }
 
 static int add_part(const char *path, baton_tensor *tensor, bool is_parameter, void *context) {
-    return (void)is_parameter, add_named(path, tensor, context);
+    (void)is_parameter;
+    return add_named(path, tensor, context);
 }
 
 static void add_network(const baton_layer *net) {

@@ -59,7 +59,12 @@ static void tensors_and_layers(void **state) {
     }
 }
 
-static int do_nothing(const baton_array *x, float *y, void *context) { return (void)x, (void)y, (void)context, 0; }
+static int do_nothing(const baton_array *x, float *y, void *context) {
+    (void)x;
+    (void)y;
+    (void)context;
+    return 0;
+}
 
 static baton_tensor *empty(baton_shape shape) { return baton_require_grad(keep(baton_tensor_zeros(shape))); }
 
@@ -156,7 +161,12 @@ static void windows_at_their_limits_work(void **state) {
 }
 
 static int read_nothing(int64_t index, float *input, int32_t *label, float *values, void *context) {
-    return (void)index, (void)input, (void)label, (void)values, (void)context, 0;
+    (void)index;
+    (void)input;
+    (void)label;
+    (void)values;
+    (void)context;
+    return 0;
 }
 
 static baton_dataset *four_pictures(void) {

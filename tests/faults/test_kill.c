@@ -29,7 +29,10 @@ static int64_t moments, fatal_moment = -1;
 
 /* Only file calls change what a kill leaves, so the moments before them stand for all. Writes are short, to have some
  * in the middle of one. */
-static int before_file_call(const char *call) { return (void)call, moments++ == fatal_moment ? raise(SIGKILL) : 0; }
+static int before_file_call(const char *call) {
+    (void)call;
+    return moments++ == fatal_moment ? raise(SIGKILL) : 0;
+}
 
 static void kill_at(int64_t moment) {
     pid_t child = fork();

@@ -86,7 +86,10 @@ static int write_past_limit(const char *path, void (*on_signal)(int)) {
     return status;
 }
 
-static void die(int signal_number) { (void)signal_number, raise(SIGKILL); }
+static void die(int signal_number) {
+    (void)signal_number;
+    raise(SIGKILL);
+}
 
 static void a_full_disk_or_a_kill_leaves_the_earlier_file(void **state) {
     (void)state;

@@ -20,7 +20,9 @@ int enter_data_folder(void **state) {
 }
 
 static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
-    (void)about, (void)type, (void)place;
+    (void)about;
+    (void)type;
+    (void)place;
     return remove(path);
 }
 

@@ -24,7 +24,10 @@ int enter_workspace(void **state) {
 }
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place) {
-    return (void)info, (void)type, (void)place, remove(path);
+    (void)info;
+    (void)type;
+    (void)place;
+    return remove(path);
 }
 
 int leave_workspace(void **state) {

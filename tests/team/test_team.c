@@ -98,7 +98,10 @@ static int compare_tensor(const char *path, baton_tensor *want, bool is_paramete
     comparison *c = context;
     baton_tensor *got = MADE(baton_layer_tensor(c->net, path));
     if (strstr(path, "num_batches_tracked")) return 0;
-    if (!is_parameter) return assert_tensors_match(got, want, 1e-5), 0;
+    if (!is_parameter) {
+        assert_tensors_match(got, want, 1e-5);
+        return 0;
+    }
     float *a = values_of(MADE(baton_grad(got))), *b = values_of(MADE(baton_grad(want)));
     for (int64_t i = 0; i < baton_tensor_size(want); i++) {
         assert_true(isfinite(a[i]));

@@ -192,9 +192,16 @@ static void local_statistics_differ_but_leave_the_ranks_equal(void **state) {
 static volatile sig_atomic_t interrupted;
 
 static int interrupt_now(const baton_record *record, void *context) {
-    return (void)record, (void)context, interrupted = 1, 0;
+    (void)record;
+    (void)context;
+    interrupted = 1;
+    return 0;
 }
-static int stop_now(const baton_record *record, void *context) { return (void)record, (void)context, BATON_STOP; }
+static int stop_now(const baton_record *record, void *context) {
+    (void)record;
+    (void)context;
+    return BATON_STOP;
+}
 
 static void interrupt_rank_1(int64_t rank, baton_fit_options *own) {
     if (rank == 1) own->callback = interrupt_now, own->interrupt = &interrupted;

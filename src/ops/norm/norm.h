@@ -1,5 +1,5 @@
-/* Batch, group and layer norm. Each cuts its input into sets of m values, and normalizes a set by its own mean μ and
- * variance σ². They differ only in the cut, and in that batch norm keeps running statistics. */
+/* Batch, group and layer norm. Each divides its input into sets of m values, and normalizes a set by its own mean μ and
+ * variance σ². They differ only in the sets, and in that batch norm keeps running statistics. */
 #ifndef BT_NORM_H
 #define BT_NORM_H
 
@@ -21,7 +21,7 @@ typedef struct bt_norm {
 
 static inline double bt_norm_eps(const bt_norm *norm) { return norm->options.eps != 0 ? norm->options.eps : 1e-5; }
 
-/* The cut. Row-major x is read as [outer, count, inner], and the values x[:, k, :] are set k, so m = outer·inner.
+/* Row-major x is read as [outer, count, inner], and the values x[:, k, :] are set k, so m = outer·inner.
  * gamma and beta move on to their next entry after each `affine_run` values of x, and start over after the last. */
 typedef struct {
     int64_t outer, count, inner, affine_run;
@@ -32,7 +32,7 @@ static inline int64_t bt_place_in_set(bt_sets sets, int64_t k, int64_t i) {
     return (i / sets.inner * sets.count + k) * sets.inner + i % sets.inner;
 }
 
-/* Batch norm's cut of [N, C, ...]: a set is one channel, over all examples and positions. */
+/* Batch norm's sets in [N, C, ...]: a set is one channel, over all examples and positions. */
 static inline bt_sets bt_channel_sets(const baton_tensor *x) {
     int64_t positions = bt_shape_product(&x->shape, 2, x->shape.rank); /* H·W of [N, C, H, W], and 1 of [N, C] */
     return (bt_sets){.outer = x->shape.dims[0], .count = x->shape.dims[1], .inner = positions, .affine_run = positions};

@@ -13,9 +13,9 @@ typedef struct {
 } bt_paper_value;
 
 typedef struct {
-    bt_paper_value *values; /* given, as are m and the options, whose eps is taken as it is */
+    bt_paper_value *values; /* given, as are m and the options */
     int64_t m;
-    baton_norm_options options;
+    baton_norm_options options; /* eps; and cut_mean_path and cut_variance_path, which treat μ or σ² as a constant */
     double mean, variance, deviation; /* μ, σ² and s = √(σ² + ε) */
     double dvariance, dmean_direct, dmean_via_variance, dmean;
 } bt_paper_set;

@@ -102,16 +102,29 @@ static bool all_are_ready(MPI_Comm communicator, bool ready) {
 
 baton_team *baton_mpi_team(MPI_Comm communicator) {
     connection made = {MPI_COMM_NULL};
-    if (connect_to(communicator, &made)) return disconnect(&made), NULL;
+    if (connect_to(communicator, &made)) {
+        disconnect(&made);
+        return NULL;
+    }
     int rank, ranks;
     MPI_Comm_rank(made.communicator, &rank);
     MPI_Comm_size(made.communicator, &ranks);
     connection *self = malloc(sizeof *self);
     if (self) *self = (connection){MPI_COMM_NULL};
-    baton_transport transport = {rank, ranks, gather, sum, broadcast, close_connection, self};
+    baton_transport transport = {.rank = rank,
+                                 .ranks = ranks,
+                                 .gather = gather,
+                                 .sum = sum,
+                                 .broadcast = broadcast,
+                                 .close = close_connection,
+                                 .context = self};
     baton_team *team = self ? baton_team_new(&transport) : NULL;
-    if (all_are_ready(made.communicator, team != NULL) && team) return *self = made, team;
+    if (all_are_ready(made.communicator, team != NULL) && team) {
+        *self = made;
+        return team;
+    }
     if (team) baton_team_free(team); /* not connected yet, so it waits for nobody */
     else free(self);
-    return disconnect(&made), NULL;
+    disconnect(&made);
+    return NULL;
 }

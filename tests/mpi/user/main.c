@@ -32,7 +32,10 @@ static void fail_on_the_last_rank(MPI_Comm communicator, const char *name, int (
     baton_team_free(team);
 }
 
-static void *make_a_team(void *unused) { return (void)unused, baton_mpi_team(MPI_COMM_SELF); }
+static void *make_a_team(void *unused) {
+    (void)unused;
+    return baton_mpi_team(MPI_COMM_SELF);
+}
 
 /* The MPI standard forbids a call from another thread, and a sum in place between two groups. */
 static bool refuses_misuse(void) {
