@@ -16,7 +16,8 @@
 
 static int check_input(const baton_model_info *info) {
     if (!info->input.rank)
-        return baton_fail(BATON_ERROR_SHAPE, "the model's info does not give its input shape; see baton_layer_set_info");
+        return baton_fail(BATON_ERROR_SHAPE,
+                          "the model's info does not give its input shape; see baton_layer_set_info");
     if (bt_example_size(info->input) < 0) return baton_error_code();
     return bt_check_scaling(info->input_scaling, info->input, "input");
 }
@@ -51,9 +52,9 @@ baton_tensor *baton_input_from_pixels(const baton_model_info *info, const uint8_
     if (!info || !pixels) return BT_PASS_NULL();
     if (bt_check_picture_shape(BATON_SHAPE(channels, height, width))) return NULL;
     if (info->input.rank && bt_check_picture_shape(info->input)) {
-bt_error_prefix("the model's input");
-return NULL;
-}
+        bt_error_prefix("the model's input");
+        return NULL;
+    }
     bt_scaler scaler = {0};
     baton_tensor *batch = new_batch(info, 1, true, &scaler);
     uint8_t *fitted = batch ? bt_calloc(batch->size, 1) : NULL;
@@ -107,6 +108,9 @@ static baton_tensor *encode_cells(const baton_model_info *info, const char *cons
         status = read_cell(info, column, cells[column], &value);
         if (!status) input = bt_encode_cell(&info->table.encodings[column], value, &scaler, input, bt_floats(batch));
     }
+    if (batch && !status && bt_check_floats(bt_floats(batch), batch->size, "input", 0))
+        status =
+            baton_fail(BATON_ERROR_NUMERIC, "a number is too far from those of training to fit a float when scaled");
     bt_scaler_free(&scaler);
     return unless_failed(status, batch);
 }
@@ -140,6 +144,7 @@ baton_tensor *baton_input_from_cells(const baton_model_info *info, const char *c
     int64_t columns = info->columns.count ? info->columns.count : inputs;
     if (count != columns)
         return BT_FAIL_NULL(BATON_ERROR_SHAPE,
-                            "expected a cell for each of the model's %" PRId64 " columns, got %" PRId64, columns, count);
+                            "expected a cell for each of the model's %" PRId64 " columns, got %" PRId64, columns,
+                            count);
     return bt_encodes_rows(info) ? encode_cells(info, cells) : convert_cells(info, cells, count);
 }

@@ -55,12 +55,22 @@ static int check_options(const baton_dataset *data, int64_t batch_size, const ba
     return 0;
 }
 
+/* The ring starts full, so that memory is flat from the first batch on. */
+static int fill_ring(baton_loader *loader) {
+    for (expired_batch *slot = loader->expired; slot <= loader->expired + BT_EXPIRY_ROUNDS; slot++) {
+        slot->x = bt_tensor_on(NULL, (baton_shape){0}, BT_FLOAT32, BT_ROW_MAJOR);
+        slot->y = slot->x ? bt_tensor_on(NULL, (baton_shape){0}, BT_FLOAT32, BT_ROW_MAJOR) : NULL;
+        if (!slot->y) return BATON_ERROR_MEMORY;
+    }
+    return 0;
+}
+
 static int make_parts(baton_loader *loader, const baton_dataset *data) {
     const bt_examples *examples = data->examples;
     loader->data = bt_dataset_view(data, NULL, 0, data->count);
     if (loader->data) loader->order = bt_calloc(data->count, sizeof *loader->order);
     if (loader->order) loader->scratch = bt_calloc(bt_scratch_floats(examples), sizeof *loader->scratch);
-    if (!loader->scratch) return BATON_ERROR_MEMORY;
+    if (!loader->scratch || fill_ring(loader)) return BATON_ERROR_MEMORY;
     int status = bt_scaler_start(&loader->inputs, bt_input_shape(data), data->input_scaling, examples->pixels != NULL);
     if (status || !examples->target_shape.rank) return status;
     return bt_scaler_start(&loader->targets, examples->target_shape, data->target_scaling, false);

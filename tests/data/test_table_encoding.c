@@ -139,6 +139,8 @@ static void a_saved_model_encodes_cells_as_its_training_rows(void **state BT_UNU
     }
     assert_refused(!baton_input_from_cells(&info, rows[0], 2), "3 columns", "got 2");
     assert_refused(!baton_input_from_cells(&info, (const char *[]){"tall", "Rome", "1"}, 3), "cell 1 (x)", "'tall'");
+    info.input_scaling = (baton_scaling){1, (double[]){0}, (double[]){0.25}};
+    assert_refused(!baton_input_from_cells(&info, (const char *[]){"3402e35", "Rome", "1"}, 3), "when scaled");
     info.input = BATON_SHAPE(3);
     info.input_scaling = (baton_scaling){0};
     assert_refused(baton_layer_set_info(net, &info), "6 inputs");
