@@ -23,8 +23,9 @@ INLINE int next_rows(int64_t left, int vectors) {
     return left >= 2 ? 2 : 1;
 }
 
-/* How much of the epilogue a product needs. After a short sum, it would take as long as the sum itself. */
-typedef enum { STORE_ONLY, ADD_ONLY, WHOLE_VECTORS, ANY } epilogue_case;
+/* How much of the epilogue a product needs. After a short sum, it would take as long as the sum itself.
+ * CAPPED is NO_ADDEND with ReLU6, and only ANY takes a partial vector. */
+typedef enum { STORE_ONLY, ADD_ONLY, NO_ADDEND, CAPPED, ANY } epilogue_case;
 
 INLINE void store_tile(int rows, int vectors, epilogue_case need, const gathered_product *p, const epilogue_vectors *f,
                        const int64_t *c_rows, tile sums) {
@@ -32,13 +33,17 @@ INLINE void store_tile(int rows, int vectors, epilogue_case need, const gathered
     float *c = p->c;
     int64_t last_width = need == ANY ? p->columns - (int64_t)(vectors - 1) * LANES : LANES;
     UNROLL
-    for (int r = 0; r < rows; r++) {
-        int64_t at = c_rows[r];
+    for (int64_t v = 0; v < vectors; v++) {
+        epilogue_vectors own = f[v];
+        if (need != ANY) own.capped = need == CAPPED;
         UNROLL
-        for (int v = 0; v < vectors; v++, at += LANES) {
+        for (int r = 0; r < rows; r++) {
+            int64_t at = c_rows[r] + v * LANES;
             if (need == STORE_ONLY) store(c + at, sums[r][v]);
             else if (need == ADD_ONLY) store(c + at, sums[r][v] + load(addend + at));
-            else store_with_epilogue(c, at, sums[r][v], f[v], addend, v < vectors - 1 ? LANES : last_width);
+            else
+                store_with_epilogue(c, at, sums[r][v], own, need == ANY ? addend : NULL,
+                                    v < vectors - 1 ? LANES : last_width);
         }
     }
 }
@@ -70,14 +75,16 @@ INLINE void gathered_tile(int rows, int vectors, const gathered_product *p, int6
     HIDE(f); /* or its vectors would take registers from the loop */
     if (need == STORE_ONLY) store_tile(rows, vectors, STORE_ONLY, p, f, c_rows, sums);
     else if (need == ADD_ONLY) store_tile(rows, vectors, ADD_ONLY, p, f, c_rows, sums);
-    else if (need == WHOLE_VECTORS) store_tile(rows, vectors, WHOLE_VECTORS, p, f, c_rows, sums);
+    else if (need == NO_ADDEND) store_tile(rows, vectors, NO_ADDEND, p, f, c_rows, sums);
+    else if (need == CAPPED) store_tile(rows, vectors, CAPPED, p, f, c_rows, sums);
     else store_tile(rows, vectors, ANY, p, f, c_rows, sums);
 }
 
 static epilogue_case case_of(const gathered_product *p) {
     if (p->columns % LANES) return ANY;
-    if (!only_adds(&p->epilogue)) return WHOLE_VECTORS;
-    return p->epilogue.addend ? ADD_ONLY : STORE_ONLY;
+    if (only_adds(&p->epilogue)) return p->epilogue.addend ? ADD_ONLY : STORE_ONLY;
+    if (p->epilogue.addend) return ANY;
+    return p->epilogue.activation == BT_RELU6 ? CAPPED : NO_ADDEND;
 }
 
 INLINE void gathered_rows(int vectors, const gathered_product *p, lookahead *ahead) {

@@ -68,13 +68,14 @@ static inline bt_epilogue epilogue_from(const bt_epilogue *whole, int64_t channe
 
 /* An epilogue's values for the `width` channels from one on. */
 typedef struct {
-    vec center, scale, shift, floor, ceiling;
+    vec center, scale, shift, floor;
+    bool capped; /* at 6 */
 } epilogue_vectors;
 
 INLINE epilogue_vectors load_epilogue(const bt_epilogue *epilogue, int64_t channel, int64_t width) {
     epilogue_vectors f = {.scale = splat(1),
                           .floor = splat(bt_clamp_floor(epilogue->activation)),
-                          .ceiling = splat(bt_clamp_ceiling(epilogue->activation))};
+                          .capped = epilogue->activation == BT_RELU6};
     if (epilogue->scale) {
         f.center = load_first(epilogue->center + channel, width);
         f.scale = load_first(epilogue->scale + channel, width);
@@ -86,7 +87,8 @@ INLINE epilogue_vectors load_epilogue(const bt_epilogue *epilogue, int64_t chann
 INLINE void store_with_epilogue(float *y, int64_t at, vec sum, epilogue_vectors f, const float *addend, int64_t width) {
     sum = times_plus(sum - f.center, f.scale, f.shift);
     if (addend) sum += load_first(addend + at, width);
-    store_first(y + at, at_most(at_least(sum, f.floor), f.ceiling), width);
+    if (f.capped) sum = at_most(sum, splat(6));
+    store_first(y + at, at_least(sum, f.floor), width);
 }
 
 #endif
