@@ -52,9 +52,11 @@ int main(void) {
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
         int64_t batch = shapes[i][0], in = shapes[i][1], out = shapes[i][2];
         printf("%4" PRId64 " x %4" PRId64 " x %4" PRId64 ":", batch, in, out);
-        compare("y", (bt_matmul){batch, out, in, a, b, c, .b_transposed = true});
-        compare("dx", (bt_matmul){batch, in, out, a, b, c});
-        compare("dW", (bt_matmul){out, in, batch, a, b, c, .a_transposed = true});
+        compare("y",
+                (bt_matmul){.rows = batch, .columns = out, .depth = in, .a = a, .b = b, .c = c, .b_transposed = true});
+        compare("dx", (bt_matmul){.rows = batch, .columns = in, .depth = out, .a = a, .b = b, .c = c});
+        compare("dW",
+                (bt_matmul){.rows = out, .columns = in, .depth = batch, .a = a, .b = b, .c = c, .a_transposed = true});
         putchar('\n');
     }
     bt_block_give(a);

@@ -46,7 +46,7 @@ typedef struct {
      * An addend needs it stored, since it is the addend's gradient. With max-pooling it must be NULL. */
     float *dz;
     const float *slope, *offset;
-    float *dx; /* may be dz or, without a pool, dy */
+    float *dx; /* may be dz or, without max-pooling, dy */
     bool add;
 } bt_columns_gradient;
 

@@ -10,6 +10,12 @@ typedef struct {
     operand x, weight, y; /* channels-last; y's values are dy, and its `grad` holds the wanted result */
 } conv_case;
 
+static bt_window_axis axis_of(int64_t size, int64_t kernel, int64_t stride, int64_t padding, int64_t dilation) {
+    bt_window_axis axis = {.size = size, .kernel = kernel, .stride = stride, .padding = padding, .dilation = dilation};
+    axis.out = (size + 2 * padding - bt_window_span(&axis)) / stride + 1;
+    return axis;
+}
+
 /* `winograd` is the side of a Winograd filter, or 0 for any. */
 static bt_window_axis random_axis(int64_t most, int winograd) {
     bt_window_axis axis = {draw(1, most), winograd, 1, draw(0, 5) ? winograd / 2 : draw(0, winograd), 1};
@@ -84,7 +90,10 @@ static void check_random_convs(int count, int winograd) {
         int64_t side = large ? 30 : wide ? 6 : 10, channels = wide ? 90 : 20;
         bt_conv conv = {draw(1, large ? 6 : 3),      draw(1, channels),          draw(1, channels), 1,
                         random_axis(side, winograd), random_axis(side, winograd)};
-        if (!winograd && i % 4 == 0) conv.groups = conv.out = conv.in;
+        if (!winograd && i % 4 == 0) {
+            conv.groups = conv.in;
+            conv.out = conv.in;
+        }
         if (!winograd && i % 4 == 3) {
             conv.groups = draw(2, 3);
             conv.in *= conv.groups;
@@ -98,15 +107,15 @@ static void direct_follows_the_definition(void **state) {
     (void)state;
     baton_seed(1);
     check_random_convs(120, 0);
-    bt_window_axis wide_depthwise = {5, 3, 1, 1, 1, 5};
-    check_conv((bt_conv){2, 83, 83, 83, wide_depthwise, wide_depthwise}, false);
+    bt_window_axis wide_depthwise = axis_of(5, 3, 1, 1, 1);
+    check_conv((bt_conv){.batch = 2, .in = 83, .out = 83, .groups = 83, .h = wide_depthwise, .w = wide_depthwise},
+               false);
     for (int64_t stride = 1; stride <= 2; stride++) {
-        bt_window_axis axis = {
-            .size = 15, .kernel = 3, .stride = stride, .padding = 1, .dilation = 1, .out = 14 / stride + 1};
+        bt_window_axis axis = axis_of(15, 3, stride, 1, 1);
         check_conv((bt_conv){.batch = 2, .in = 40, .out = 40, .groups = 40, .h = axis, .w = axis}, false);
     }
     /* Channels that would crowd the cache's sets, and weights that do not fit it. */
-    bt_window_axis halving = {.size = 5, .kernel = 3, .stride = 2, .padding = 1, .dilation = 1, .out = 3};
+    bt_window_axis halving = axis_of(5, 3, 2, 1, 1);
     check_conv((bt_conv){.batch = 3, .in = 64, .out = 128, .groups = 1, .h = halving, .w = halving}, false);
 }
 
@@ -115,32 +124,36 @@ static void winograd_follows_the_definition(void **state) {
     baton_seed(2);
     check_random_convs(50, 3);
     check_random_convs(25, 5);
-    bt_window_axis many_tiles = {17, 3, 1, 1, 1, 17};
-    check_conv((bt_conv){5, 9, 70, 1, many_tiles, many_tiles}, true);
+    bt_window_axis many_tiles = axis_of(17, 3, 1, 1, 1);
+    check_conv((bt_conv){.batch = 5, .in = 9, .out = 70, .groups = 1, .h = many_tiles, .w = many_tiles}, true);
     for (int64_t tiles = 1; tiles <= 5; tiles++) { /* the wide algorithm has its own loops for few */
-        bt_window_axis one_tile = {.size = 4, .kernel = 3, .stride = 1, .padding = 1, .dilation = 1, .out = 4};
+        bt_window_axis one_tile = axis_of(4, 3, 1, 1, 1);
         check_conv((bt_conv){.batch = tiles, .in = 70, .out = 37, .groups = 1, .h = one_tile, .w = one_tile}, true);
     }
-    bt_window_axis many_rounds = {.size = 2, .kernel = 3, .stride = 1, .padding = 1, .dilation = 1, .out = 2};
+    bt_window_axis many_rounds = axis_of(2, 3, 1, 1, 1);
     check_conv((bt_conv){.batch = 200, .in = 290, .out = 3, .groups = 1, .h = many_rounds, .w = many_rounds}, true);
+}
+
+static const bt_conv_algorithm *choice(int64_t in, int64_t out, int64_t groups, bt_window_axis h, bt_window_axis w) {
+    return bt_conv_choose(&(bt_conv){.batch = 8, .in = in, .out = out, .groups = groups, .h = h, .w = w}, false);
 }
 
 static void the_choice_goes_by_shape(void **state) {
     (void)state;
-    bt_window_axis dense = {32, 3, 1, 1, 1, 32}, strided = {32, 3, 2, 1, 1, 16}, padded = {2, 3, 1, 100, 1, 200};
-    bt_window_axis five = {32, 5, 1, 2, 1, 32}, dilated = {256, 3, 1, 500, 500, 256};
+    bt_window_axis dense = axis_of(32, 3, 1, 1, 1), strided = axis_of(32, 3, 2, 1, 1), five = axis_of(32, 5, 1, 2, 1);
+    bt_window_axis padded = axis_of(2, 3, 1, 100, 1), dilated = axis_of(256, 3, 1, 500, 500);
     for (int isa = 0; isa < isa_count(); isa++) {
         use_isa(isa);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, dense, dense}, false), bt_kernels()->conv_winograd);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 256, 256, 1, dense, dense}, true),
-                         bt_kernels()->conv_winograd_wide);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 32, dense, dense}, false), bt_kernels()->conv_depthwise);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, five, five}, false), bt_kernels()->conv_winograd);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, five, dense}, false), bt_kernels()->conv_direct);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 1, 32, 1, dense, dense}, false), bt_kernels()->conv_direct);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, strided, dense}, false), bt_kernels()->conv_direct);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, dilated, dilated}, false), &bt_conv_im2col);
-        assert_ptr_equal(bt_conv_choose(&(bt_conv){8, 32, 32, 1, padded, dense}, false), &bt_conv_im2col);
+        const bt_kernel_table *kernels = bt_kernels();
+        assert_ptr_equal(choice(32, 32, 1, dense, dense), kernels->conv_winograd);
+        assert_ptr_equal(choice(32, 32, 1, five, five), kernels->conv_winograd);
+        assert_ptr_equal(choice(256, 256, 1, dense, dense), kernels->conv_winograd_wide);
+        assert_ptr_equal(choice(32, 32, 32, dense, dense), kernels->conv_depthwise);
+        assert_ptr_equal(choice(32, 32, 1, five, dense), kernels->conv_direct);
+        assert_ptr_equal(choice(1, 32, 1, dense, dense), kernels->conv_direct);
+        assert_ptr_equal(choice(32, 32, 1, strided, dense), kernels->conv_direct);
+        assert_ptr_equal(choice(32, 32, 1, dilated, dilated), &bt_conv_im2col);
+        assert_ptr_equal(choice(32, 32, 1, padded, dense), &bt_conv_im2col);
     }
 }
 
@@ -148,7 +161,7 @@ static void the_choice_goes_by_shape(void **state) {
 static void the_exact_choice_keeps_a_huge_value_in_its_windows(void **state) {
     (void)state;
     enum { SIDE = 16, CHANNELS = 32, PLACE = 6 };
-    bt_window_axis axis = {.size = SIDE, .kernel = 3, .stride = 1, .padding = 1, .dilation = 1, .out = SIDE};
+    bt_window_axis axis = axis_of(SIDE, 3, 1, 1, 1);
     bt_conv conv = {.batch = 1, .in = CHANNELS, .out = CHANNELS, .groups = 1, .h = axis, .w = axis};
     baton_tensor *x = MADE(baton_tensor_normal(BATON_SHAPE(SIDE, SIDE, CHANNELS), 0, 1));
     baton_tensor *weight = MADE(baton_tensor_normal(BATON_SHAPE(CHANNELS, CHANNELS, 3, 3), 0, 1));

@@ -44,8 +44,8 @@ typedef struct {
     float *c;
     int64_t a_next, b_next, c_next; /* from one matrix to the next */
     int64_t a_row_stride, a_column_stride, b_stride, c_stride;
-    bool add;    /* the finished sums to what c holds, which rounds best */
-    bool resume; /* the sums from what c holds, which rounds as one longer product would */
+    bool add;    /* the sums to c once they are complete, which rounds best */
+    bool resume; /* start the sums at c, which rounds as one longer product would */
 } strided_products;
 
 void KERNEL(multiply_strided)(const strided_products *products, lookahead *ahead);
