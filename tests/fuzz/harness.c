@@ -20,12 +20,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 static double cpu_seconds(void) { return (double)clock() / CLOCKS_PER_SEC; }
 
 /* Time is counted on the CPU, so that a busy machine changes nothing. SIGUSR1 asks libFuzzer to finish. */
-static void finish(int signal_number) { (void)signal_number, raise(SIGUSR1); }
+static void stop_fuzzing(int signal_number) {
+    (void)signal_number;
+    raise(SIGUSR1);
+}
 
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
     (void)count;
     (void)arguments;
-    signal(SIGXCPU, finish);
+    signal(SIGXCPU, stop_fuzzing);
     require(!baton_set_threads(1) && !bt_make_folders("seeds") && !bt_make_folders("data"));
     sow();
     return 0;
