@@ -14,8 +14,7 @@ static struct tally {
 
 /* Each task goes to the core that is free first. */
 static void run_and_deal_out(int64_t count, bt_task *task, const void *job, void *scratch) {
-    double busy[MAX_CORES], longest = 0, start = now(), before = start;
-    for (int64_t core = 0; core < tally.cores; core++) busy[core] = 0;
+    double busy[MAX_CORES] = {0}, longest = 0, start = now(), before = start;
     bt_replace_threads(NULL); /* a loop within a task is part of that task */
     for (int64_t index = 0; index < count; index++) {
         task(job, index, scratch);

@@ -26,6 +26,7 @@ typedef struct {
     tap *taps;
     int64_t tap_count, source_step;
     int64_t target, target_step;        /* the offset of window 0, and from one to the next */
+    const float *outputs;               /* y or dx; for the weight gradient, dy */
     int64_t source_ahead, target_ahead; /* where the prefetches start */
     int64_t source_pace;                /* new source values for each of the target */
     bool in_threes;                     /* the taps come as rows of three neighbours, at a stride of 1 or 2 */
@@ -119,11 +120,10 @@ typedef void tile_function(int pixels, int vectors, int64_t width, const pass *p
 
 INLINE void each_channel(int pixels, tile_function *visit, const pass *p, const run *r, int64_t x) {
     int64_t channels = p->channels, c = 0;
-    const float *target = p->dy ? p->dy : p->target;
     for (; channels - c >= CHUNK; c += CHUNK) {
         int64_t done = x * channels + c * pixels, size = (int64_t)pixels * CHUNK;
         prefetch_floats(p->source, r->source_ahead + done * r->source_pace, size * r->source_pace);
-        prefetch_floats(target, r->target_ahead + done, size);
+        prefetch_floats(r->outputs, r->target_ahead + done, size);
         visit(pixels, VECTORS, LANES, p, r, x, c);
     }
     for (; c < channels; c += LANES) visit(pixels, 1, channels - c, p, r, x, c);
@@ -173,7 +173,7 @@ static void convolve_task(const void *data, int64_t task, void *taps) {
         sweep h = p.backward ? backward_sweep(&conv->h, row % conv->h.size % conv->h.stride) : forward_sweep(&conv->h);
         for (int64_t phase = 0; phase < phases; phase++) {
             sweep w = p.backward ? backward_sweep(&conv->w, phase) : forward_sweep(&conv->w);
-            each_window(convolve_tile, &p, &h, &w, row, (run){.taps = taps});
+            each_window(convolve_tile, &p, &h, &w, row, (run){.taps = taps, .outputs = p.target});
         }
     }
 }
@@ -182,7 +182,7 @@ static void weight_gradient_task(const void *data, int64_t task, void *taps) {
     pass p = *(const pass *)data;
     sweep h = forward_sweep(&p.conv->h), w = forward_sweep(&p.conv->w);
     int64_t size = bt_conv_taps(p.conv) * p.conv->in;
-    run r = {.taps = taps, .partial = p.target + task * size};
+    run r = {.taps = taps, .outputs = p.dy, .partial = p.target + task * size};
     memset(r.partial, 0, (size_t)float_bytes(size));
     range rows = share_of(p.rows, task);
     for (int64_t row = rows.first; row < rows.end; row++) each_window(correlate_tile, &p, &h, &w, row, r);

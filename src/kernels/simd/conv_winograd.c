@@ -139,6 +139,9 @@ static int convolve(winograd_pass *p) {
      * pass over filters that the cache cannot hold. */
     int64_t block = (int64_t)2 * tile_rows((int)(panel_stride(p, 0) / LANES));
     cut_tiles(p, waits_for_filters(p) && p->tiles.items < 2 * block ? 2 * block : block, MAX_PASS_TASKS);
+    /* A task of more than a block goes over U twice anyway. If that fills many cores, it may as well be two tasks. */
+    int64_t task_tiles = p->tiles.items / p->tiles.tasks;
+    if (p->tiles.tasks == MANY_TASKS / 2 && task_tiles > p->block) p->tiles.tasks *= 2;
     return bt_parallel(p->tiles.tasks * p->panel_tasks, convolve_task, p, float_bytes(v_size(p) + m_size(p)));
 }
 
