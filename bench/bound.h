@@ -14,8 +14,11 @@ typedef struct {
     double speed_up;
 } bound;
 
-/* Everything that the calling thread does between these two calls counts. */
-void start_bound(int64_t cores);
-bound end_bound(void);
+/* Call these around each of several equal steps. */
+void start_timed_step(void);
+void end_timed_step(void);
+
+/* From the steps timed so far; NaN for a step of over a million tasks. */
+bound find_bound(int64_t cores);
 
 #endif

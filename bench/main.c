@@ -111,18 +111,18 @@ static int print_time(const job *j, baton_shape shape) {
     return 0;
 }
 
-/* An interruption makes one task look long, so the best step counts. The first two only warm up. */
 static int print_bound(const job *j) {
-    bound best = {0};
+    int status = step(j); /* the first step also packs weights and sets up the optimizer */
     double start = now();
-    for (int64_t steps = -2; steps < ROUNDS || now() - start < settings.seconds; steps++) {
-        start_bound(settings.cores);
-        int status = step(j);
-        bound found = end_bound();
-        if (status) return status;
-        if (steps >= 0 && found.speed_up > best.speed_up) best = found;
+    for (int64_t steps = 0; !status && (steps < ROUNDS || now() - start < settings.seconds); steps++) {
+        start_timed_step();
+        status = step(j);
+        end_timed_step();
     }
-    printf("%-14s %8.1f%% %10.1f%% %8.1f\n", j->workload->name, 100 * best.serial, 100 * best.few_tasks, best.speed_up);
+    if (status) return status;
+    bound found = find_bound(settings.cores);
+    printf("%-14s %8.1f%% %10.1f%% %8.1f\n", j->workload->name, 100 * found.serial, 100 * found.few_tasks,
+           found.speed_up);
     return 0;
 }
 

@@ -47,9 +47,14 @@ static void large_products_follow_the_definition(void **state) {
     (void)state;
     baton_seed(1);
     for (int i = 0; i < 8; i++)
-        check_product((bt_matmul){draw(256, 400), draw(256, 400), draw(256, 300), .a_transposed = i & 1,
-                                  .b_transposed = i & 2, .add = i & 4});
-    check_product((bt_matmul){1031, 1027, 515, .b_transposed = true}); /* blocks both down and across */
+        check_product((bt_matmul){.rows = draw(256, 400),
+                                  .columns = draw(256, 400),
+                                  .depth = draw(256, 300),
+                                  .a_transposed = i & 1,
+                                  .b_transposed = i & 2,
+                                  .add = i & 4});
+    check_product((bt_matmul){
+        .rows = 1031, .columns = 1027, .depth = 515, .b_transposed = true}); /* blocks both down and across */
 }
 
 static void large_products_have_the_same_bits_on_any_number_of_threads(void **state) {

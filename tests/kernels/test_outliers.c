@@ -7,12 +7,14 @@
 
 enum { ROWS = 64, COLUMNS = 11 };
 
-/* Each of these standardizes the channels of [1, COLUMNS, ROWS] one by one. */
+/* Batch norm gets [ROWS, COLUMNS], and the others [1, COLUMNS, ROWS]. Each standardizes the columns one by one. */
 static baton_layer *new_norm(norm_kind norm) {
     if (norm == BATCH_NORM) return baton_nn_batchnorm1d(COLUMNS, NULL);
     return norm == GROUP_NORM ? baton_nn_groupnorm(COLUMNS, COLUMNS, NULL)
                               : baton_nn_layernorm(BATON_SHAPE(ROWS), NULL);
 }
+
+static baton_tensor *transposed(baton_tensor *x) { return baton_permute(tape, x, BATON_AXES(1, 0)); }
 
 /* The largest error in x̂, on columns of 5000 + N(0, 1) with a zero in that row. */
 static double error_with_zero_in(int row, norm_kind norm) {
@@ -22,7 +24,9 @@ static double error_with_zero_in(int row, norm_kind norm) {
     for (int c = 0; c < COLUMNS; c++) x[c][row] = 0;
     assert_ok(baton_tensor_write(input, &x[0][0]));
     baton_layer *layer = new_norm(norm);
-    float *y = values_of(baton_forward(pass(BATON_TRAIN), layer, input));
+    baton_tensor *columns = baton_reshape(pass(BATON_TRAIN), input, BATON_SHAPE(COLUMNS, ROWS));
+    baton_tensor *output = baton_forward(tape, layer, norm == BATCH_NORM ? transposed(columns) : input);
+    float *y = values_of(norm == BATCH_NORM ? transposed(output) : output);
     double worst = 0;
     for (int c = 0; c < COLUMNS; c++) {
         double mean = 0, variance = 0;

@@ -3,7 +3,7 @@
 #include "kernels/simd/activations.h"
 #include "kernels/simd/lookahead.h"
 
-enum { CHUNK = 32, LEAST_PREFETCH_FLOATS = 2048 };
+enum { CHUNK = 32, RUN = 8, LEAST_PREFETCH_FLOATS = 2048 };
 
 typedef struct {
     bt_norm_columns c;
@@ -101,11 +101,19 @@ INLINE void gather_strip(const job *j, strip s, bt_activation f, double *sums) {
     int64_t channels = j->c.channels;
     const float *x = j->c.x + s.row * channels + s.channel;
     vec pivot = rough_mean(x, s, channels), sum = {0}, squares = {0};
-    for (int64_t row = 0; row < s.rows; row++, x += channels) {
-        prefetch_ahead(j->c.x, s, row);
-        vec d = load_first(x, s.width) - pivot;
-        sum += d;
-        squares += d * d;
+    /* In short runs, so that few small squares are rounded against a large one that came first. */
+    for (int64_t first = 0; first < s.rows; first += RUN) {
+        vec run_sum = {0}, run_squares = {0};
+        UNROLL
+        for (int64_t i = 0; i < RUN; i++) {
+            if (first + i >= s.rows) break;
+            prefetch_ahead(j->c.x, s, first + i);
+            vec d = load_first(x + (first + i) * channels, s.width) - pivot;
+            run_sum += d;
+            run_squares += d * d;
+        }
+        sum += run_sum;
+        squares += run_squares;
     }
     float values[4][LANES];
     store(values[0], pivot);
