@@ -61,7 +61,7 @@ static void a_killed_run_resumes_to_the_same_bits(void **state) {
         if (!access("checkpoint", F_OK)) baton_layer_free(MADE(baton_load("checkpoint")));
         baton_layer_free(MADE(baton_load("model")));
         inside_a_save += temporary_files(".") > 0;
-        assert_in_range(temporary_files("."), 0, 2); /* one for each file */
+        assert_true(temporary_files(".") <= 2); /* one for each file */
         if (kill % 3 == 1 && kill + 1 < KILLS) continue;
         assert_ok(train("checkpoint"));
         scene.files[0] = "model";

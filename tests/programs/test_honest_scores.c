@@ -77,6 +77,12 @@ static void a_rare_class_gets_a_warning_and_balance_finds_it(void **state) {
 }
 
 /* The labels are noise, so the longer a run trains, the surer its mistakes. */
+static void assert_summary_has_the_printed_scores(const char *path) {
+    double loss = number_in(json_in("stdout"), "loss"), accuracy = number_in(json_in("stdout"), "accuracy");
+    assert_near(number_in(summary_in(path), "test_loss"), loss, 0);
+    assert_near(number_in(summary_in(path), "test_accuracy"), accuracy, 0);
+}
+
 static void a_table_saves_its_best_epoch_unless_told_how_long_to_train(void **state) {
     (void)state;
     bt_text table = {0};
@@ -94,6 +100,15 @@ static void a_table_saves_its_best_epoch_unless_told_how_long_to_train(void **st
     assert_true(best < last);
     assert_exits(0, TRAIN "noise.csv --resume --epochs 101 --json --out best && cmp before best/model.safetensors");
     assert_near(number_in(json_in("stdout"), "loss"), best, 1e-6);
+    assert_exits(0, TRAIN "noise.csv --resume --patience 3 --out best && cmp before best/best.safetensors");
+
+    /* Whatever became of the best model, the summary tells of the one that is saved. */
+    assert_complains(0, "rm best/model.safetensors && " TRAIN "noise.csv --resume --out best", "the last one is saved");
+    assert_true(number_in(summary_in("best/summary.json"), "test_loss") > best);
+    assert_exits(0, TRAIN "noise.csv --resume --json --out best");
+    assert_summary_has_the_printed_scores("best/summary.json");
+    assert_exits(0, TRAIN "customers.csv --balance --epochs 1 --json --out weighted");
+    assert_summary_has_the_printed_scores("weighted/summary.json");
 }
 
 static void predict_appends_the_id_and_a_program_gets_the_same_answer(void **state) {

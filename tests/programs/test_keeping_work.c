@@ -64,6 +64,11 @@ static void only_a_file_of_the_same_kind_is_replaced(void **state) {
     assert_complains(1, "mkdir site && echo mine >site/report.html && baton diagnose m t.csv --out site", "--force");
     assert_string_equal(text_in("site/report.html"), "mine\n");
     assert_exits(0, "baton diagnose m t.csv --out site --force && baton diagnose m t.csv --out site");
+    assert_complains(1, "echo mine >site/means-2.svg && baton diagnose m t.csv --out site", "means-2.svg", "--force");
+    assert_complains(1, "mv site/means-2.svg site/drift.svg && baton diagnose m t.csv --out site", "drift.svg");
+    assert_string_equal(text_in("site/drift.svg"), "mine\n");
+    assert_exits(0, "baton diagnose m t.csv --out site --force && echo mine >site/logo.svg && "
+                    "baton diagnose m t.csv --out site");
     assert_exits(0, "cp k/report.html training.html && baton diagnose k/model.safetensors t.csv --out k && "
                     "cmp training.html k/earlier-1/report.html && [ -e k/model.safetensors ]");
 }
@@ -152,6 +157,34 @@ static void resuming_takes_the_runs_flags_from_the_checkpoint(void **state) {
     assert_exits(0, "cmp cut/model.safetensors whole/model.safetensors");
 }
 
+/* Release 0.1 took NumPy's header between spaces for a comment, and kept no flags and no encodings. */
+static void a_checkpoint_like_those_of_0_1_resumes_with_its_own_flags(void **state) {
+    (void)state;
+    assert_exits(0, "sed 's/^a,/# a,/; s/,/ /g' t.csv >numpy.txt && "
+                    "echo '{\"type\": \"Linear\", \"in_features\": 3, \"out_features\": 2}' >linear.json");
+    baton_model_info info = {.input = BATON_SHAPE(3),
+                             .columns = {3, (const char *[]){"column 1", "column 2", "column 3"}},
+                             .classes = {2, (const char *[]){"cat", "dog"}},
+                             .targets = {1, (const char *[]){"column 4"}}};
+    baton_dataset_options reading = {.like = &info, .header = BATON_HEADER_NO};
+    baton_dataset *all = MADE(baton_dataset_open("numpy.txt", BATON_SPLIT_ALL, &reading)), *train, *test;
+    assert_ok(baton_dataset_split(all, 0.2, NULL, &train, &test));
+    assert_ok(baton_dataset_standardize(train));
+    baton_layer *net = MADE(baton_build_file("linear.json"));
+    baton_optimizer *adamw = MADE(baton_adamw(net, 0.003, 0.01, NULL));
+    assert_ok(
+        baton_fit(net, adamw, train, &(baton_fit_options){.checkpoint_path = "old/checkpoint.safetensors"}, NULL));
+    baton_optimizer_free(adamw);
+    baton_layer_free(net);
+    baton_dataset_free(test);
+    baton_dataset_free(train);
+    baton_dataset_free(all);
+
+    assert_complains(1, TRAIN "numpy.txt --label 3 --resume --epochs 2 --out old", "another --label");
+    assert_exits(0, TRAIN "numpy.txt --label 4 --model linear.json --seed 3 --resume --epochs 2 --out old");
+    assert_null(strstr(text_in("stdout"), "Saved epoch"));
+}
+
 static void one_bad_row_or_picture_costs_the_others_nothing(void **state) {
     (void)state;
     assert_exits(0, TRAIN "t.csv --epochs 1 --out b && printf 'a,b,side\\n1,1,1\\nwhat,1,1\\n2,2,0\\n' >rows.csv");
@@ -183,11 +216,12 @@ static void a_limit_decodes_only_the_pictures_that_it_draws(void **state) {
 
 static void assert_plain(const char *path) {
     for (const char *c = text_in(path); *c; c++) assert_true(*c == '\n' || (unsigned char)*c >= ' ');
+    assert_null(strstr(text_in(path), "\302\233")); /* U+009B does what ESC [ does */
 }
 
 static void control_characters_stay_off_the_terminal(void **state) {
     (void)state;
-    assert_exits(0, "sed 's/cat/c\033[2Jat/; s/^a,/a\a,/' t.csv >'e\033.csv'");
+    assert_exits(0, "sed 's/cat/c\033[2J\302\233at/; s/^a,/a\a,/' t.csv >'e\033.csv'");
     const struct {
         int code;
         const char *command;
@@ -195,6 +229,8 @@ static void control_characters_stay_off_the_terminal(void **state) {
                  {0, TRAIN "'e\033.csv' --epochs 1 --out 'o\033'"},
                  {0, "baton eval e 'e\033.csv'; baton show e; baton predict e 'e\033.csv'"},
                  {0, "baton recalibrate e 'e\033.csv' --out 'r\033'; baton diagnose e 'e\033.csv' --out 'd\033'"},
+                 {0, "baton eval e 'e\033.csv' --json; baton predict e 'e\033.csv' --json"},
+                 {0, "baton predict e 'e\033.csv' --csv"},
                  {1, "baton eval e t.csv"},
                  {1, "baton show 'absent\033'"},
                  {2, "baton 'x\033'"},
@@ -204,6 +240,9 @@ static void control_characters_stay_off_the_terminal(void **state) {
         assert_plain("stdout");
         assert_plain("stderr");
     }
+    assert_exits(0, "baton eval e 'e\033.csv' --json");
+    const json_t *first = json_array_get(json_object_get(json_in("stdout"), "classes"), 0);
+    assert_string_equal(json_string_value(json_object_get(first, "name")), "c\033[2J\302\233at");
 }
 
 int main(void) {
@@ -217,6 +256,7 @@ int main(void) {
                                        cmocka_unit_test(a_later_ctrl_c_ends_the_program_at_once),
                                        cmocka_unit_test(resuming_refuses_what_contradicts_the_checkpoint),
                                        cmocka_unit_test(resuming_takes_the_runs_flags_from_the_checkpoint),
+                                       cmocka_unit_test(a_checkpoint_like_those_of_0_1_resumes_with_its_own_flags),
                                        cmocka_unit_test(one_bad_row_or_picture_costs_the_others_nothing),
                                        cmocka_unit_test(a_limit_decodes_only_the_pictures_that_it_draws),
                                        cmocka_unit_test(control_characters_stay_off_the_terminal)};

@@ -71,8 +71,8 @@ static int write_line(answer_sheet *sheet, const baton_example *example, const b
 /* ---- JSON, with a line for each answer ---- */
 
 static json_t *answer_json(const answer_sheet *sheet, const baton_example *example, const bt_answer *answer) {
-    json_t *object =
-        bt_json_made(json_pack("{s:o, s:I}", "file", bt_json_mended_string(example->file), "row", (json_int_t)example->row));
+    json_t *object = bt_json_made(
+        json_pack("{s:o, s:I}", "file", bt_json_mended_string(example->file), "row", (json_int_t)example->row));
     char number[BT_LABEL_SIZE];
     if (!sheet->info.regression)
         object = bt_json_set(object, "prediction", bt_json_mended_string(class_name(answer->best, number)));
@@ -90,7 +90,7 @@ static int write_json(const answer_sheet *sheet, const baton_example *example, c
     if (!object) return (int)baton_error_code();
     int64_t digits = bt_max(significant_digits(sheet->info.target_scaling), JSON_DIGITS);
     fputs(sheet->count ? ",\n  " : "{\"predictions\": [\n  ", stdout);
-    int failed = json_dumpf(object, stdout, JSON_REAL_PRECISION(digits));
+    int failed = json_dump_callback(object, write_json_bytes, stdout, JSON_REAL_PRECISION(digits));
     json_decref(object);
     return failed ? baton_fail(BATON_ERROR_IO, "cannot write JSON to standard output") : 0;
 }

@@ -48,4 +48,7 @@ baton_shape batch_of(baton_shape example);
 int print_json(json_t *value);
 int print_text(bt_text *text);
 
+/* A json_dump_callback_t for a FILE. It also escapes U+0080 to U+009F, which JSON allows but a terminal obeys. */
+int write_json_bytes(const char *bytes, size_t size, void *stream);
+
 #endif

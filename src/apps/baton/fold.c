@@ -34,7 +34,7 @@ int run_fold(int argc, char **argv) {
     const char *model = NULL, *out = NULL;
     const flag flags[] = {{"MODEL", "a model file or a checkpoint", .text = &model},
                           {"--out FILE", "where the folded model goes", .text = &out, .required = true},
-force_flag(),
+                          force_flag(),
                           {0}};
     parse_flags(&(program){"baton fold", "Merges each batch norm into the Linear or convolution before it.", flags},
                 argc, argv);

@@ -17,7 +17,8 @@ static int print_scores(const training *self, const score_card *card) {
     if (self->fit.best_model_path && history->best >= 0) {
         const baton_record *best = &history->records[history->best];
         snprintf(opening, sizeof opening, "%s at its best, in epoch %.0f: ", test_set_name(self), best->epoch);
-        if (best_regression || !self->run.keeps_best) print_score_line(opening, self->net, best->test);
+        if (!self->run.keeps_best) print_score_line(opening, self->net, best->test);
+        else if (best_regression) print_score_line(opening, self->net, card->score);
         else printf("Saved epoch %.0f, which had the lowest loss on these examples.\n", best->epoch);
     }
     return print_breakdown(card);
@@ -40,7 +41,12 @@ static void describe_run(const training *self, bt_page *page) {
     bt_page_curves(page, &self->run, 1);
 }
 
-/* The scores also go into summary.json, by way of the run. */
+/* For summary.json: the saved model's scores as they are printed. Those in the history may be weighted by class. */
+static json_t *summary_keys(const score_card *card) {
+    json_t *keys = bt_json_set(breakdown_json(card), "test_accuracy", bt_json_number_or_null(card->score.accuracy));
+    return bt_json_set(keys, "test_loss", bt_json_number_or_null(card->score.loss));
+}
+
 static int show_scores(training *self, bt_page *page) {
     score_card card;
     int status = fill_score_card(&card, self->net, self->data.test);
@@ -49,7 +55,7 @@ static int show_scores(training *self, bt_page *page) {
         add_breakdown(page, &card);
         warn_of_weak_scores(&card, self->balance, page);
         add_mistakes(page, self->net, self->data.test);
-        self->run.more = breakdown_json(&card);
+        self->run.more = summary_keys(&card);
     }
     free_score_card(&card);
     return status;

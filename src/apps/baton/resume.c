@@ -24,9 +24,16 @@ static int check_description(const training *self) {
     return status;
 }
 
-/* A column also goes by its number, so unless the names are equal, the reader is asked which one is meant. */
+/* The columns of a table that was read without a header are called "column 1", "column 2" and so on. */
+static bool plainly_names(const char *label, const char *column) {
+    const char *unnamed = "column ";
+    return !strcmp(label, column) ||
+           (!strncmp(column, unnamed, strlen(unnamed)) && !strcmp(label, column + strlen(unnamed)));
+}
+
+/* A column also goes by its number or in another spelling, so in doubt the reader is asked which one is meant. */
 static int check_label(const training *self, const baton_model_info *run) {
-    if (!run->targets.count || !strcmp(self->label, run->targets.names[0])) return 0;
+    if (!run->targets.count || plainly_names(self->label, run->targets.names[0])) return 0;
     baton_dataset_options options = training_pair_options(self).open;
     options.regression = run->regression;
     if (!options.delimiter) options.delimiter = run->table.delimiter;

@@ -28,8 +28,23 @@ int print_text(bt_text *text) {
     return status;
 }
 
+int write_json_bytes(const char *bytes, size_t size, void *stream) {
+    const unsigned char *at = (const unsigned char *)bytes, *end = at + size, *unwritten = at;
+    for (; end - at >= 2; at++) {
+        if (at[0] != 0xC2 || at[1] > 0x9F) continue;
+        fwrite(unwritten, 1, (size_t)(at - unwritten), stream);
+        fprintf(stream, "\\u%04X", at[1]);
+        unwritten = at + 2;
+    }
+    fwrite(unwritten, 1, (size_t)(end - unwritten), stream);
+    return ferror(stream) ? -1 : 0;
+}
+
 int print_json(json_t *value) {
     bt_text text = {0};
     bt_json_print(&text, value);
-    return print_text(&text);
+    int status = text.status;
+    if (!status) write_json_bytes(text.bytes, (size_t)text.size, stdout); /* exit_code checks the stream */
+    bt_text_free(&text);
+    return status;
 }

@@ -118,6 +118,11 @@ static bt_text summary_of(const baton_diagnosis *diagnosis) {
     return text;
 }
 
+static int claim_report_files(const char *out) {
+    static const char *const pictures[] = {"drift.svg", "means-[1-9]*.svg", "deviations-[1-9]*.svg", NULL};
+    return claim_folder_for_page(out) || check_pictures_replaceable(out, pictures);
+}
+
 static int save_report(const baton_diagnosis *diagnosis, const char *out) {
     bt_page page = bt_page_start(out, "Diagnosis");
     bt_text summary = summary_of(diagnosis);
@@ -162,7 +167,7 @@ int run_diagnose(int argc, char **argv) {
     baton_layer *net = use_data_flags() ? NULL : baton_load(model);
     baton_dataset *data = open_with_any_labels(net, options.examples);
     baton_diagnosis diagnosis = {0};
-    int status = !data || (out && claim_folder_for_page(out)) || baton_diagnose(net, data, &options, &diagnosis) ||
+    int status = !data || (out && claim_report_files(out)) || baton_diagnose(net, data, &options, &diagnosis) ||
                  (out && save_report(&diagnosis, out)) ||
                  (as_json ? print_json(bt_diagnosis_json(&diagnosis)) : print_diagnosis(&diagnosis, out));
     baton_diagnosis_free(&diagnosis);

@@ -4,6 +4,7 @@
 #include "apps/baton/default_network.h"
 #include "apps/baton/task.h"
 #include "base/numbers.h"
+#include "report/escape.h"
 
 #include <inttypes.h>
 
@@ -28,7 +29,7 @@ static void read_flags(training *self, int argc, char **argv) {
          .positive = true},
         {"--save WHICH",
          "the epoch to save as the model (default: best for a regression, with --balance, and for a table without "
-         "--epochs)",
+         "--epochs or --patience)",
          .choice = &self->save, .names = save_names, .kept = true},
         {"--norm NAME", "the network's normalization (default batch)", .choice = &self->norm, .names = norm_names},
         {"--model FILE.json", "a description of your own network", .text = &self->description},
@@ -134,12 +135,31 @@ static int start(training *self) {
 static void choose_files(training *self) {
     in_out_folder(self->model_path, "model.safetensors");
     self->run.keeps_best = self->save == SAVE_BEST;
+    bool best_regression = self->run.keeps_best && baton_dataset_info(self->data.train).regression;
+    if (self->fit.patience && !best_regression) in_out_folder(self->best_path, "best.safetensors");
     if (self->run.keeps_best) {
         self->fit.best_model_path = self->model_path;
         return;
     }
     self->fit.model_path = self->model_path;
-    if (self->fit.patience) self->fit.best_model_path = in_out_folder(self->best_path, "best.safetensors");
+    if (*self->best_path) self->fit.best_model_path = self->best_path;
+}
+
+/* A checkpoint holds only the last weights. A run that resumes from it alone may never beat its earlier epochs. */
+static int settle_for_last_model(training *self) {
+    bt_print_line(stderr, "Note: the best model so far is no longer at %s, so the last one is saved there.",
+                  self->model_path);
+    self->run.keeps_best = false;
+    self->fit.best_model_path = NULL;
+    *self->best_path = 0;
+    return baton_save(self->net, self->model_path);
+}
+
+static int load_best_model(training *self) {
+    baton_layer_free(self->net);
+    self->net = baton_load(self->model_path);
+    if (!self->net) return (int)baton_error_code();
+    return *self->best_path ? baton_save(self->net, self->best_path) : 0;
 }
 
 baton_optimizer *default_optimizer(baton_layer *net) {
@@ -168,10 +188,7 @@ static int train(training *self) {
     baton_optimizer_free(adamw);
     if (status || self->run.history.ending == BATON_FIT_DIVERGED) return status;
     if (!self->run.keeps_best) return self->from ? recalibrate_after_training(self) : 0;
-
-    baton_layer_free(self->net);
-    self->net = baton_load(self->model_path);
-    return self->net ? 0 : (int)baton_error_code();
+    return path_exists(self->model_path) ? load_best_model(self) : settle_for_last_model(self);
 }
 
 int run_train(int argc, char **argv) {

@@ -39,7 +39,7 @@ static const char *const run_files[] = {"report.html",
                                         NULL};
 
 /* How Baton's pictures and pages open. */
-static const char picture_mark[] = "<svg xmlns='http://www.w3.org/2000/svg' width='";
+static const char picture_mark[] = "role='img' font-family='Helvetica, Arial, sans-serif'";
 static const char page_mark[] = "<style>\nbody{font:16px/1.5 Helvetica,Arial,sans-serif;";
 
 /* Writes "folder/name" into PATH_MAX bytes. */
@@ -119,6 +119,22 @@ int move_earlier_run(const char *folder, const char *const *more_names) {
     free((void *)entries);
     if (*earlier) bt_print_line(stderr, "Moved the earlier run's files to %s", earlier);
     return status;
+}
+
+int check_pictures_replaceable(const char *folder, const char *const *patterns) {
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0) return bt_fail_on_file(folder, "list the folder");
+    int status = 0;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char path[PATH_MAX];
+        if (!status && matches_any(name, patterns))
+            status = join_path(path, folder, name) || check_replaceable(path, picture_mark, "a picture of Baton's");
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return status ? (int)baton_error_code() : 0;
 }
 
 int claim_folder_for_page(const char *folder) {

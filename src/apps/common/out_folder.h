@@ -15,4 +15,8 @@ int move_earlier_run(const char *folder, const char *const *more_names);
  * did not write, unless --force is given (see replace.h). The report of a training run is moved aside. */
 int claim_folder_for_page(const char *folder);
 
+/* Likewise refuses an SVG file that Baton did not write, if its name matches one of a shell's patterns, up to a NULL.
+ */
+int check_pictures_replaceable(const char *folder, const char *const *patterns);
+
 #endif

@@ -103,7 +103,8 @@ int main(int argc, char **argv) {
     data_pair data = {0};
     baton_layer *net = NULL;
     bt_run run = run_with_norm(NORM_BATCH);
-    bool failed = share_cpus() || (fit.resume && resume_kept_flags(checkpoint_path)) || open_pair(&data, folder ? folder : sample_folder(), &reading);
+    bool failed = share_cpus() || (fit.resume && resume_kept_flags(checkpoint_path)) ||
+                  open_pair(&data, folder ? folder : sample_folder(), &reading);
     if (!failed) {
         baton_model_info info = baton_dataset_info(data.train);
         net = with_he_weights(models[model](NORM_BATCH, info.input, info.classes.count));
