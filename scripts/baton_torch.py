@@ -1,4 +1,4 @@
-"""Saves a PyTorch module as a Baton model. Needs torch and safetensors.
+"""Saves a PyTorch module as a Baton model. Needs only torch.
 
     import baton_torch
     baton_torch.save(net, torch.zeros(1, 3, 224, 224), "net.safetensors", mean=MEAN, std=STD, classes=NAMES)
@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import ctypes
 import itertools
 import json
 import math
@@ -22,7 +23,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import Tensor, fx, nn
 from torch.nn import functional
@@ -67,7 +67,7 @@ def save(
         pixels = example.is_floating_point() and example.dim() == 4 and example.shape[1] in (1, 3)
     info = _info(tuple(example.shape[1:]), tuple(expected.shape[1:]), mean, std, classes, pixels)
     metadata = {"baton.format": "1", "baton.model": json.dumps(description), "baton.info": json.dumps(info)}
-    _replace_file(Path(path), safetensors.torch.save(tensors, metadata))
+    _replace_file(Path(path), _as_safetensors(tensors, metadata))
 
 
 class _Refusal(Exception):
@@ -628,7 +628,8 @@ class _Converter:
             _require(not getattr(module, "return_indices", False), "Baton has only return_indices=False")
             return
         known = operation in {*CALLS, *RESHAPES, *SUMS, "mean", "dropout"} and node.target is not getattr
-        scales_input = operation in ("sub", "mul", "div", "truediv") and not self.steps[source].inputs
+        takes_input_alone = not self.steps[source].inputs and sum(map(self.is_tensor, node.all_input_nodes)) == 1
+        scales_input = takes_input_alone and operation in ("sub", "mul", "div", "truediv")
         advice = "; to scale the input, pass mean and std" if scales_input else ""
         _require(known, f"Baton has no layer for {operation}{advice}")
         _require(node.kwargs.get("out") is None, "Baton has no out=")
@@ -922,6 +923,20 @@ def _scaling(name: str, numbers: Any, channels: int) -> list[float]:
     if len(values) not in (1, channels) or not all(map(math.isfinite, values)):
         raise ValueError(f"expected {name} as 1 or {channels} finite numbers, got {values}")
     return values
+
+
+def _as_safetensors(tensors: dict[str, Tensor], metadata: dict[str, str]) -> bytes:
+    """The header's length, the header, and the values. safetensors.torch would need NumPy and `packaging` too."""
+    header: dict[str, Any] = {"__metadata__": metadata}
+    values, end = [], 0
+    for name, given in sorted(tensors.items(), key=lambda item: item[1].is_floating_point()):  # I64 first, to align it
+        dtype, tensor = ("F32", given.float()) if given.is_floating_point() else ("I64", given.long())
+        header[name] = {"dtype": dtype, "shape": list(tensor.shape), "data_offsets": [end, end + tensor.nbytes]}
+        values.append(bytes((ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())))
+        end += tensor.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return b"".join([len(text).to_bytes(8, "little"), text, *values])
 
 
 def _replace_file(path: Path, content: bytes) -> None:

@@ -7,6 +7,8 @@ import operator
 import os
 import random
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import baton_torch
@@ -485,3 +487,21 @@ def test_the_advice_for_a_pickle_works(key, zipped):
         baton.make("load", "a.pt")
     exec(re.findall("import torch.*", str(refusal.value))[0], {"path": "a.pt"})
     assert_weights_load(net, "weights.safetensors")
+
+
+def test_the_script_needs_no_package_but_torch():
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys(["numpy", "packaging", "safetensors"]))  # importing these now fails
+import baton_torch, torch
+baton_torch.save(torch.nn.BatchNorm1d(3), torch.zeros(1, 3), "{FILE}")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+    tensors = load_file(FILE)
+    assert torch.equal(tensors["0.running_var"], torch.ones(3))
+    assert tensors["0.num_batches_tracked"].dtype == torch.int64
+
+
+def test_a_product_of_branches_gets_no_advice_on_scaling():
+    with pytest.raises(ValueError, match=r"no layer for mul$"):
+        baton_torch.save(Net(lambda m, x: x * m.a(x)), torch.zeros(1, *PICTURE), FILE)

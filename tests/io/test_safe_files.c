@@ -122,7 +122,7 @@ static void writers_of_one_file_leave_each_other_alone(void **state) {
     for (int i = 0; i < 4; i++) assert_int_equal(pthread_join(threads[i], &results[i]), 0);
     assert_memory_equal(results, texts, sizeof texts);
     int last = *text_in("shared") - 'a';
-    assert_in_range(last, 0, 3);
+    assert_true(last >= 0 && last <= 3);
     assert_file_is("shared", texts[last]);
 }
 
