@@ -14,14 +14,13 @@ static void write_names(bt_c_files *f, const char *what, const char *macro, bato
     bt_text_add(&f->tables, "};\n");
 }
 
-/* The stored numbers in full, for the caller. Programs rely on their type, and no exported code reads them. */
+/* The stored numbers, for the caller alone. All their digits are written, in case it chooses a wider type. */
 static void write_stored(bt_c_files *f, const char *side, const char *what, const double *values, int64_t count) {
-    bt_c_printf(f, &f->header, "extern const double $_%s_%s[%" PRId64 "]; /* for reference only */\n", side, what,
-                count);
-    bt_c_printf(f, &f->tables, "\nconst double $_%s_%s[%" PRId64 "] = {", side, what, count);
-    for (int64_t i = 0; i < count; i++) bt_text_printf(&f->tables, "%s%.17g,", i % 4 ? " " : "\n    ", values[i]);
-    bt_text_add(&f->tables, "\n};\n");
-    f->needs.flash_bytes += count * (int64_t)sizeof(double);
+    bt_c_printf(f, &f->header, "extern const @_SCALING_TYPE $_%s_%s[%" PRId64 "];\n", side, what, count);
+    bt_c_printf(f, &f->tables, "\nconst @_SCALING_TYPE $_%s_%s[%" PRId64 "] = {\n", side, what, count);
+    for (int64_t i = 0; i < count; i++) bt_c_printf(f, &f->tables, "    (@_SCALING_TYPE)%.17g,\n", values[i]);
+    bt_text_add(&f->tables, "};\n");
+    f->needs.flash_bytes += count * (int64_t)sizeof(float);
 }
 
 /* Defines SIDE_scaling in floats, for raw values that are `range` times as large. Returns how many of the `size` values
@@ -106,7 +105,13 @@ static void write_target_scaling(bt_c_files *f) {
 }
 
 void bt_c_write_info(bt_c_files *files) {
-    if (files->info.pixels || files->info.input_scaling.count) write_input_scaling(files);
+    bool scales_input = files->info.pixels || files->info.input_scaling.count;
+    if (scales_input || files->info.target_scaling.count)
+        bt_c_printf(
+            files, &files->header,
+            "\n/* The type of the means and deviations below. They are for your program; no code here reads them. */\n"
+            "#ifndef @_SCALING_TYPE\n#define @_SCALING_TYPE float\n#endif\n");
+    if (scales_input) write_input_scaling(files);
     if (files->info.target_scaling.count) write_target_scaling(files);
     write_names(files, "column", "COLUMN", files->info.columns);
     write_names(files, "class", "CLASS", files->info.classes);
