@@ -137,6 +137,19 @@ static void random_convolutions_and_pooling_fuse(void **state BT_UNUSED) {
     }
 }
 
+/* Each width of a block of outputs and of a run of channels. */
+static void any_number_of_channels_fits_the_blocks(void **state BT_UNUSED) {
+    baton_layer *sum = baton_nn_conv1d(2, 1, 1, NULL);
+    for (int64_t channels = 1; channels <= 17; channels++) {
+        baton_conv1d_options wide = {.padding = 4}, depthwise = {.padding = 1, .groups = channels};
+        baton_layer *branch =
+            BATON_SEQUENTIAL(baton_nn_conv1d(2, channels, 9, &wide), baton_nn_conv1d(channels, channels, 3, &depthwise),
+                             baton_nn_conv1d(channels, 1, 1, NULL));
+        sum = baton_nn_residual(sum, branch);
+    }
+    assert_exports_alike(zoo_randomize(sum), baton_tensor_normal(BATON_SHAPE(2, 2, 12), 0, 1), "-O0");
+}
+
 static void upsampling_takes_signals_pictures_and_volumes(void **state BT_UNUSED) {
     for (int rank = 3; rank <= 5; rank++) {
         baton_tensor *x = baton_tensor_normal((baton_shape){.rank = rank, .dims = {2, 2, 3, 4, 5}}, 0, 5);
@@ -242,7 +255,14 @@ static void only_pooled_maps_take_memory(void **state BT_UNUSED) {
     assert_int_equal(workspace_size(), 32 * 14 * 14 + 64 * 7 * 7 + 32 * 9 + 64); /* two maps, a patch and a pixel */
     assert_int_equal(needs.ram_bytes, 4 * workspace_size());
     assert_int_equal(needs.multiply_adds, 28 * 28 * 32 * 9 + 14 * 14 * 64 * 288 + 3136 * 10);
-    assert_int_equal(needs.flash_bytes, 4 * (32 * 10 + 64 * 289 + 10 * 3137 + 784 + 10)); /* with the self-test */
+    int64_t weights = 32 * 10 + 64 * 289 + 10 * 3137, offsets = 9 + 288, self_test_values = 784 + 10;
+    assert_int_equal(needs.flash_bytes, 4 * (weights + offsets + self_test_values));
+
+    /* The scaled picture is gone by the time that most memory is needed. */
+    int64_t without_pixels = workspace_size();
+    assert_ok(baton_layer_set_info(net, &(baton_model_info){.input = BATON_SHAPE(1, 28, 28), .pixels = true}) ||
+              baton_export_c(net, BATON_SHAPE(1, 1, 28, 28), "net.c"));
+    assert_int_equal(workspace_size(), without_pixels);
     baton_layer_free(net);
 }
 
@@ -267,8 +287,24 @@ static void scaling_keeps_a_large_mean_apart_from_its_spread(void **state BT_UNU
     float values[2];
     FUNCTION_IN(library, "net_scale_input", function)((float[]){16777216.0F, 16777218.0F}, values);
     assert_memory_equal(values, ((float[]){-1.5F, 2.5F}), sizeof values);
-    assert_true(*(const double *)MADE(dlsym(library, "net_input_mean")) == 16777216.75);
     assert_null(dlsym(library, "net_classify"));
+    dlclose(library);
+    baton_layer_free(net);
+}
+
+static void the_stored_scaling_is_float_unless_the_program_chooses(void **state BT_UNUSED) {
+    baton_layer *net = baton_nn_identity();
+    baton_scaling scaling = {1, (double[]){0.1}, (double[]){3}};
+    baton_model_info info = {.input_scaling = scaling, .target_scaling = scaling, .regression = true};
+    assert_ok(baton_layer_set_info(net, &info));
+    void *library = export_and_open(net, BATON_SHAPE(1, 2), "-O0");
+    assert_exits(1, "grep double net.c net.h");
+    assert_true(*(const float *)MADE(dlsym(library, "net_input_mean")) == 0.1F);
+    assert_true(*(const float *)MADE(dlsym(library, "net_target_deviation")) == 3);
+    dlclose(library);
+
+    library = compile_and_open("net.c", "-DNET_SCALING_TYPE=double");
+    assert_true(*(const double *)MADE(dlsym(library, "net_target_mean")) == 0.1);
     dlclose(library);
     baton_layer_free(net);
 }
@@ -320,6 +356,7 @@ int main(void) {
         cmocka_unit_test(every_layer_type_predicts_as_the_library_does),
         cmocka_unit_test(the_zoo_holds_every_layer_type),
         cmocka_unit_test(random_convolutions_and_pooling_fuse),
+        cmocka_unit_test(any_number_of_channels_fits_the_blocks),
         cmocka_unit_test(upsampling_takes_signals_pictures_and_volumes),
         cmocka_unit_test(an_index_that_names_no_row_gives_nan),
         cmocka_unit_test(float_alone_keeps_the_digits),
@@ -329,6 +366,7 @@ int main(void) {
         cmocka_unit_test(only_pooled_maps_take_memory),
         cmocka_unit_test(the_batch_size_does_not_matter),
         cmocka_unit_test(scaling_keeps_a_large_mean_apart_from_its_spread),
+        cmocka_unit_test(the_stored_scaling_is_float_unless_the_program_chooses),
         cmocka_unit_test(names_and_scaling_come_along_as_text),
         cmocka_unit_test(what_cannot_be_exported_is_refused_by_name),
     };

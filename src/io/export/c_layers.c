@@ -19,14 +19,14 @@ static void end_call(const bt_c_call *call) { bt_text_add(call->body, ");\n"); }
 static void pass_number(const bt_c_call *call, int64_t number) { bt_text_printf(call->body, ", %" PRId64, number); }
 static void pass_name(const bt_c_call *call, const char *name) { bt_text_printf(call->body, ", %s", name); }
 
-/* Passes a constant array, and defines it up to its first element. */
-static bt_text *begin_constant(const bt_c_call *call, const char *name, const baton_tensor *tensor,
+/* Passes a constant array with `margin` zeros at its end, and defines it up to its first element. */
+static bt_text *begin_constant(const bt_c_call *call, const char *name, const baton_tensor *tensor, int64_t margin,
                                const char *remark) {
     bt_text *to = &call->files->weights;
     bt_text_printf(call->body, ", %s_%" PRId64, name, call->serial);
     bt_text_printf(to, "\nstatic const float %s_%" PRId64 "[%" PRId64 "] = { /* %s%s */", name, call->serial,
-                   tensor->size, BT_SHAPE_TEXT(tensor->shape), remark);
-    call->files->needs.flash_bytes += tensor->size * (int64_t)sizeof(float);
+                   tensor->size + margin, BT_SHAPE_TEXT(tensor->shape), remark);
+    call->files->needs.flash_bytes += (tensor->size + margin) * (int64_t)sizeof(float);
     return to;
 }
 
@@ -35,7 +35,7 @@ static void pass_tensor(const bt_c_call *call, const char *name, const baton_ten
         pass_name(call, "NULL");
         return;
     }
-    bt_text *to = begin_constant(call, name, tensor, "");
+    bt_text *to = begin_constant(call, name, tensor, 0, "");
     for (int64_t i = 0; i < tensor->size; i++) bt_c_write_element(to, i, bt_floats(tensor)[i]);
     bt_text_add(to, "\n};\n");
 }
@@ -50,7 +50,7 @@ static void pass_own(const bt_c_call *call, const char *name) { pass_tensor(call
 static void pass_weight_in_blocks(const bt_c_call *call, int64_t groups) {
     const baton_tensor *weight = own(call, "weight");
     int64_t outputs = weight->shape.dims[0], inputs = weight->size / outputs, per_group = outputs / groups;
-    bt_text *to = begin_constant(call, "weight", weight, ", in blocks: see linear");
+    bt_text *to = begin_constant(call, "weight", weight, bt_c_weight_margin(per_group), ", in blocks: see linear");
     int64_t written = 0;
     for (int64_t first = 0; first < outputs;) {
         int64_t end = first + bt_c_block_width(per_group - first % per_group);
@@ -58,6 +58,16 @@ static void pass_weight_in_blocks(const bt_c_call *call, int64_t groups) {
             for (int64_t o = first; o < end; o++) bt_c_write_element(to, written++, bt_floats(weight)[o * inputs + i]);
         first = end;
     }
+    bt_text_add(to, "\n};\n");
+}
+
+static void pass_weight_by_tap(const bt_c_call *call) {
+    const baton_tensor *weight = own(call, "weight");
+    int64_t channels = weight->shape.dims[0], taps = weight->size / channels;
+    bt_text *to = begin_constant(call, "weight", weight, 0, ", as [tap][channel]");
+    for (int64_t tap = 0; tap < taps; tap++)
+        for (int64_t c = 0; c < channels; c++)
+            bt_c_write_element(to, tap * channels + c, bt_floats(weight)[c * taps + tap]);
     bt_text_add(to, "\n};\n");
 }
 
@@ -86,6 +96,22 @@ static void pass_window(const bt_c_call *call, const bt_window *window) {
     write_axis(to, &width);
     bt_text_add(to, "};\n");
     bt_text_printf(call->body, ", &window_%" PRId64 ", row, column", call->serial);
+}
+
+/* Passes how far each input under the window lies from the first, as [channel][tap]. */
+static void pass_offsets(const bt_c_call *call, const bt_window *window) {
+    bt_window_axis h, w;
+    bt_place_window(window, call->traced.in, &h, &w);
+    int64_t area = h.kernel * w.kernel, count = call->traced.in.dims[1] * area;
+    bt_text *to = &call->files->weights;
+    bt_text_printf(to, "\nstatic const long offsets_%" PRId64 "[%" PRId64 "] = {", call->serial, count);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t channel = i / area, row = i % area / w.kernel * h.dilation, column = i % w.kernel * w.dilation;
+        bt_text_printf(to, "%s%" PRId64 ",", i % 12 ? " " : "\n    ", (channel * h.size + row) * w.size + column);
+    }
+    bt_text_add(to, "\n};\n");
+    bt_text_printf(call->body, ", offsets_%" PRId64, call->serial);
+    call->files->needs.flash_bytes += count * (int64_t)sizeof(int32_t); /* a long of a 32-bit device */
 }
 
 static bool is_depthwise(const bt_traced_layer *conv) {
@@ -123,10 +149,11 @@ static void write_conv(const bt_c_call *call) {
     if (is_depthwise(&call->traced)) {
         begin_call(call, BT_C_DEPTHWISE_AT, "depthwise_at");
         pass_window(call, &window);
-        pass_own(call, "weight");
+        pass_weight_by_tap(call);
     } else {
         begin_call(call, BT_C_CONV_AT, "conv_at");
         pass_window(call, &window);
+        pass_offsets(call, &window);
         pass_name(call, call->scratch);
         pass_number(call, settings->conv.groups);
         pass_number(call, settings->conv.out_channels);

@@ -34,7 +34,10 @@ void bt_c_write_cell_routines(bt_text *to);
 static inline int64_t bt_c_block_width(int64_t outputs_left) {
     if (outputs_left >= 16) return 16;
     if (outputs_left >= 8) return 8;
-    return outputs_left >= 4 ? 4 : 1;
+    return outputs_left >= 4 ? outputs_left : 1;
 }
+
+/* How many floats it reads past the last weight, which it does after a last block of 5 to 7. */
+static inline int64_t bt_c_weight_margin(int64_t outputs) { return outputs % 8 > 4 ? 8 - outputs % 8 : 0; }
 
 #endif
