@@ -126,6 +126,8 @@ static void winograd_follows_the_definition(void **state) {
     check_random_convs(25, 5);
     bt_window_axis many_tiles = axis_of(17, 3, 1, 1, 1);
     check_conv((bt_conv){.batch = 5, .in = 9, .out = 70, .groups = 1, .h = many_tiles, .w = many_tiles}, true);
+    bt_window_axis many_parts = axis_of(32, 3, 1, 1, 1);
+    check_conv((bt_conv){.batch = 4, .in = 2, .out = 64, .groups = 1, .h = many_parts, .w = many_parts}, true);
     for (int64_t tiles = 1; tiles <= 5; tiles++) { /* the wide algorithm has its own loops for few */
         bt_window_axis one_tile = axis_of(4, 3, 1, 1, 1);
         check_conv((bt_conv){.batch = tiles, .in = 70, .out = 37, .groups = 1, .h = one_tile, .w = one_tile}, true);

@@ -231,6 +231,8 @@ static int weight_gradient(const bt_conv *conv, const float *x, const float *dy,
     /* Two parts would leave cores idle. With many filters, the wide algorithm shares those out instead. */
     if (p.tiles.tasks <= 2 && conv->in * conv->out >= MANY_FILTERS)
         return KERNEL(conv_winograd_wide).weight_gradient(conv, x, dy, dweight, add);
+    /* A few more parts are doubled by halving the panels, although both halves then transform the inputs. */
+    if (p.tiles.tasks > 2 && p.tiles.tasks < MANY_TASKS && panel_count(&p) >= 4) p.panel_tasks = 2;
     int64_t du_size = u_size(&p, bt_divide_up(panel_count(&p), p.panel_tasks));
     p.source = x;
     p.filters = dy;
