@@ -1,4 +1,4 @@
-/* Once the pool is warm, a step asks the system for no memory: neither in Baton nor in the libraries below it. */
+/* Once the blocks are there, a step asks the system for no memory: neither in Baton nor in the libraries below it. */
 #include "support/tensors.h"
 
 #include "faults/heap.h"

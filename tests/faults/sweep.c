@@ -22,7 +22,7 @@ static fault current;
 static int64_t calls, failing_call, attempts, recoveries;
 static bool has_renamed; /* two files cannot be renamed in one step */
 
-/* Through the linker's --wrap the pool keeps nothing, so that each block that is taken from it can fail. */
+/* Through the linker's --wrap no block is kept for reuse, so that each one that is taken can fail. */
 // NOLINTBEGIN: the names are the linker's
 void __wrap_bt_blocks_open(void), __wrap_bt_blocks_close(void);
 void __wrap_bt_blocks_open(void) {}

@@ -2,6 +2,7 @@
 #include "apps/backprop/script.h"
 
 #include "apps/common/replace.h"
+#include "report/escape.h"
 
 static int print_json(const lesson *self) {
     bt_text text = {0};
@@ -47,7 +48,7 @@ int main(int argc, char **argv) {
     if (!status && out) status = write_page(&self, out);
     if (!status && (tape || dot)) status = print_primitives(&self.pass, stdout, dot);
     else if (!status) status = json ? print_json(&self) : print_lesson(&self);
-    if (!status && out) fprintf(stderr, "Wrote %s/report.html\n", out);
+    if (!status && out) bt_print_line(stderr, "Wrote %s/report.html", out);
     free_lesson(&self);
     return exit_code(status);
 }

@@ -1,7 +1,6 @@
 #include "apps/backprop/script.h"
 
 #include "apps/common/out_folder.h"
-#include "apps/common/replace.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "report/escape.h"
@@ -13,7 +12,6 @@
 enum { LINE_WIDTH = 100, PARAGRAPH_SIZE = 1024 };
 
 #define TITLE "How the gradient flows through %s norm"
-#define PICTURE_MARK "role='img' font-family='Helvetica, Arial, sans-serif'" /* as bt_svg_open writes it */
 
 static const char style[] =
     "<style>.step{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(420px,100%),1fr));gap:2px 24px;"
@@ -135,13 +133,10 @@ int print_lesson(const lesson *self) {
 }
 
 int claim_page_files(const char *folder) {
-    static const char *const pictures[] = {"tape", "sets", "terms", "jacobian", "jacobian-eval", "norms"};
+    static const char *const pictures[] = {"tape.svg",          "sets.svg",  "terms.svg", "jacobian.svg",
+                                           "jacobian-eval.svg", "norms.svg", NULL};
     int status = claim_folder_for_page(folder);
-    for (int64_t i = 0; !status && i < BT_COUNT(pictures); i++) {
-        char *path = bt_format("%s/%s.svg", folder, pictures[i]);
-        status = path ? check_replaceable(path, PICTURE_MARK, "a picture of Baton's") : BATON_ERROR_MEMORY;
-        free(path);
-    }
+    if (!status) status = check_pictures_replaceable(folder, pictures);
     return status;
 }
 
