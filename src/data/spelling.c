@@ -8,10 +8,13 @@
 #include <string.h>
 #include <utf8proc.h>
 
+static bool is_ascii(const char *text) {
+    while (*text && (unsigned char)*text < 0x80) text++;
+    return !*text;
+}
+
 char *bt_compose(const char *text) {
-    const char *at = text;
-    while (*at && (unsigned char)*at < 0x80) at++;
-    if (!*at) return bt_strdup(text);
+    if (is_ascii(text)) return bt_strdup(text);
     utf8proc_uint8_t *composed;
     utf8proc_ssize_t result = utf8proc_map((const utf8proc_uint8_t *)text, 0, &composed,
                                            UTF8PROC_NULLTERM | UTF8PROC_STABLE | UTF8PROC_COMPOSE);
@@ -88,4 +91,30 @@ int bt_look_up_cell(const bt_vocabulary *vocabulary, const char *cell, char mark
     *index = bt_vocabulary_find(vocabulary, name);
     free(name);
     return 0;
+}
+
+/* Scores are the logarithms of probabilities, but for a constant: log(eᵃ + eᵇ) = max(a, b) + log(1 + e^−|a − b|). */
+static void merge_outputs(float *first, float *second, bool are_probabilities) {
+    const float negligible = -100; /* a score, beside another of 0 */
+    if (are_probabilities) *first += *second;
+    else *first = (*first > *second ? *first : *second) + log1pf(expf(-fabsf(*first - *second)));
+    *second = are_probabilities ? 0 : *first + negligible;
+}
+
+int bt_merge_respelt_classes(baton_names classes, float *outputs, int64_t rows, int64_t width, bool are_probabilities,
+                             int32_t *labels) {
+    bool all_ascii = true;
+    for (int64_t i = 0; all_ascii && i < classes.count; i++) all_ascii = is_ascii(classes.names[i]);
+    bt_names composed = {0};
+    int status = 0;
+    for (int64_t i = 0; !all_ascii && !status && i < classes.count && i < width; i++) {
+        status = bt_names_add(&composed, bt_compose(classes.names[i]));
+        int64_t first = status ? i : bt_names_find(&composed, composed.items[i]);
+        for (int64_t row = 0; first < i && row < rows; row++) {
+            merge_outputs(&outputs[row * width + first], &outputs[row * width + i], are_probabilities);
+            if (labels && labels[row] == i) labels[row] = (int32_t)first;
+        }
+    }
+    bt_names_free(&composed);
+    return status;
 }

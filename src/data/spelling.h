@@ -23,6 +23,11 @@ int bt_vocabulary_add_all(bt_vocabulary *vocabulary, baton_names names);
 /* Sets `index` to the place of what the cell holds, however it is spelt, or to −1. */
 int bt_look_up_cell(const bt_vocabulary *vocabulary, const char *cell, char mark, int64_t *index);
 
+/* A model of release 0.1 may have café as two classes, composed and decomposed. This gives the first of them the
+ * probability of both, in `outputs` [rows, width], and the examples of both, in `labels` [rows], which may be NULL. */
+int bt_merge_respelt_classes(baton_names classes, float *outputs, int64_t rows, int64_t width, bool are_probabilities,
+                             int32_t *labels);
+
 /* The shortest spelling of a number, to free. */
 char *bt_spell_number(double number);
 

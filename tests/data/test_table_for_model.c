@@ -2,6 +2,9 @@
 #include "reading.h"
 
 #include "data/dataset.h"
+#include "data/spelling.h"
+
+#include <math.h>
 
 #define FOR_PREDICTION(info) OPTIONS(.like = &(info), .unlabeled = true)
 
@@ -105,6 +108,36 @@ static void a_model_of_release_0_1_sees_its_rows_as_it_did(void **state BT_UNUSE
     baton_tensor_free(x);
 }
 
+static void numpys_header_stays_a_comment_for_a_model_that_took_it_for_one(void **state BT_UNUSED) {
+    baton_model_info info = {.input = BATON_SHAPE(2),
+                             .columns = NAMES("column 1", "column 2"),
+                             .classes = NAMES("0", "1"),
+                             .targets = NAMES("column 3")};
+    baton_dataset *data = open_text("# label a b\n7 9 1\n8 5 0\n", OPTIONS(.like = &info));
+    assert_values(whole_set(data).x, 0, 7, 9, 8, 5);
+    assert_values(whole_set(data).y, 0, 1, 0);
+    baton_dataset_free(data);
+}
+
+static void a_models_input_cannot_be_ignored(void **state BT_UNUSED) {
+    baton_model_info info = {.input = BATON_SHAPE(2), .columns = NAMES("a", "b")};
+    put_table("a,b,c\n7,9,1\n8,5,1\n");
+    assert_not_opened("t.csv", OPTIONS(.like = &info, .unlabeled = true, .ignored = NAMES("b")), "'b' cannot be");
+    assert_not_opened("t.csv", OPTIONS(.like = &info, .unlabeled = true, .ignored = NAMES("1")), "'a' cannot be");
+    assert_inputs(NULL, OPTIONS(.like = &info, .unlabeled = true, .ignored = NAMES("c")), NULL);
+}
+
+static void two_spellings_among_a_models_classes_become_one(void **state BT_UNUSED) {
+    baton_names classes = NAMES("cafe\u0301", "th\u00E9", "caf\u00E9");
+    float probabilities[] = {0.25f, 0.375f, 0.375f}, scores[] = {logf(2), logf(3), logf(3), 0, 5, -1000};
+    int32_t labels[] = {2, 1};
+    assert_ok(bt_merge_respelt_classes(classes, probabilities, 1, 3, true, NULL));
+    assert_true(probabilities[0] == 0.625f && probabilities[1] == 0.375f && probabilities[2] == 0);
+    assert_ok(bt_merge_respelt_classes(classes, scores, 2, 3, false, labels));
+    assert_true(fabsf(expf(scores[0]) - 5) < 1e-5f && scores[1] == logf(3) && expf(scores[2]) < 1e-30f);
+    assert_true(scores[3] == 0 && scores[4] == 5 && labels[0] == 0 && labels[1] == 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DATA_TEST(an_id_never_shifts_the_columns),
@@ -112,6 +145,9 @@ int main(void) {
         DATA_TEST(one_row_of_categories_is_no_header),
         DATA_TEST(bad_rows_are_named_and_cost_no_others),
         DATA_TEST(a_model_of_release_0_1_sees_its_rows_as_it_did),
+        DATA_TEST(numpys_header_stays_a_comment_for_a_model_that_took_it_for_one),
+        DATA_TEST(a_models_input_cannot_be_ignored),
+        DATA_TEST(two_spellings_among_a_models_classes_become_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

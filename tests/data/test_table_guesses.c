@@ -1,6 +1,8 @@
 /* What a table's delimiter, header, columns and classes are taken for, and the options that settle each. */
 #include "reading.h"
 
+#include <math.h>
+
 #define SIZES width_of(i), height_of(i)
 
 static void row_numbers_are_an_id_under_any_name(void **state BT_UNUSED) {
@@ -118,6 +120,51 @@ static void rows_without_a_label_are_left_out_and_counted(void **state BT_UNUSED
     assert_not_opened("t.csv", NULL, "no row has a label");
 }
 
+static void amounts_with_a_unit_are_refused_and_not_taken_for_free_text(void **state BT_UNUSED) {
+    const char *const units[][2] = {{"$", ""}, {"-£", ""}, {"€ ", ""}, {"", "\u00A0€"}, {"", "%"}, {"", " kg"}};
+    for (size_t k = 0; k < sizeof units / sizeof *units; k++) {
+        PUT_ROWS("width,price,kind\n", "%.2f,\"%s1,2%02d.5%s\",%s\n", width_of(i), units[k][0], i, units[k][1],
+                 kind_of(i));
+        assert_not_opened("t.csv", NULL, "line 2, column 2 (price)", "without its unit", "--ignore");
+        assert_read_as(OPTIONS(.ignored = NAMES("price")), "width", "kind");
+    }
+    const char *const texts[][2] = {{"", ".png"}, {"C", ""}, {"", " Main Street"}, {"PC ", ""}, {"", "A"}};
+    for (size_t k = 0; k < sizeof texts / sizeof *texts; k++) {
+        PUT_ROWS("width,name,kind\n", "%.2f,%s%d%s,%s\n", width_of(i), texts[k][0], i, texts[k][1], kind_of(i));
+        assert_read_as(NULL, "width", "kind");
+    }
+    PUT_ROWS("term,kind\n", "%d months,%s\n", i % 3 ? 36 : 60, kind_of(i));
+    assert_read_as(NULL, "term", "kind");
+}
+
+/* Twelve rows whose targets add up to 78, and then `last`. */
+static baton_dataset *open_sales(const char *last, bool regression) {
+    bt_text text = {0};
+    bt_text_add(&text, "town,size,sales\n");
+    for (int i = 12; i > 0; i--) bt_text_printf(&text, "%s,%.2f,%d\n", kind_of(i), width_of(i), i);
+    bt_text_add(&text, last);
+    baton_dataset *data = open_text(text.bytes, OPTIONS(.regression = regression));
+    bt_text_free(&text);
+    return data;
+}
+
+static void a_last_row_of_totals_is_left_out_and_counted(void **state BT_UNUSED) {
+    const char *const totals[] = {"Total,48.3,78\n", ",,78\n", "low,Summe,78.01\n"};
+    for (int k = 0; k < 6; k++) {
+        baton_dataset *data = open_sales(totals[k / 2], k % 2);
+        assert_int_equal(baton_dataset_count(data), 12);
+        assert_account_has(data, "add up the others: 1.");
+        baton_dataset_free(data);
+    }
+    baton_dataset *data = open_sales("low,2.5,77\n", true);
+    assert_int_equal(baton_dataset_count(data), 13);
+    baton_dataset_free(data);
+    PUT_ROWS("x,y\n", "%d,%.0f\n", i, ldexp(1, i));
+    assert_read_as(OPTIONS(.regression = true), "x", "y");
+    PUT_ROWS("town,y\n", "%s,%d\n", kind_of(i), i == 3 || i == ROWS - 1);
+    assert_read_as(NULL, "town", "y");
+}
+
 static void classes_are_one_where_only_their_spelling_differs(void **state BT_UNUSED) {
     const char *const cases[][2] = {{"x,label\n5,\"1.1\"\n7,\"1.10\"\n9,\"1.2\"\n", "1.1|1.10|1.2"},
                                     {"x;label\n5;0,50\n7;1,00\n9;1\n", "0.5|1"},
@@ -143,6 +190,8 @@ int main(void) {
         DATA_TEST(columns_are_chosen_by_name_or_number),
         DATA_TEST(thousands_beside_small_numbers_are_refused_with_any_delimiter),
         DATA_TEST(rows_without_a_label_are_left_out_and_counted),
+        DATA_TEST(amounts_with_a_unit_are_refused_and_not_taken_for_free_text),
+        DATA_TEST(a_last_row_of_totals_is_left_out_and_counted),
         DATA_TEST(classes_are_one_where_only_their_spelling_differs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -35,10 +35,19 @@ static bool holds_categories(bt_survey *survey) {
     return 2 * covered >= cells;
 }
 
+static bool holds_units(const bt_survey *survey) {
+    int64_t with_unit = 0;
+    for (int64_t i = 0; i < survey->texts.count; i++) with_unit += bt_is_number_with_unit(survey->texts.items[i]);
+    return 2 * with_unit > survey->texts.count;
+}
+
+/* Prices such as $3387.02 hardly repeat, but are no free text. They are taken for numbers, which reading refuses. */
 static bt_column_role role_by_content(bt_table_column *column) {
     if (column->categorical) return BT_COLUMN_CATEGORY;
     if (!holds_text(&column->survey)) return BT_COLUMN_NUMBER;
-    return column->kept || holds_categories(&column->survey) ? BT_COLUMN_CATEGORY : BT_COLUMN_FREE_TEXT;
+    if (holds_categories(&column->survey)) return BT_COLUMN_CATEGORY;
+    if (holds_units(&column->survey)) return BT_COLUMN_NUMBER;
+    return column->kept ? BT_COLUMN_CATEGORY : BT_COLUMN_FREE_TEXT;
 }
 
 /* In a table that is sorted by class, an id gives the answer away, and the model learns nothing that holds for new

@@ -72,13 +72,17 @@ static int find_by_name_or_number(const bt_table_reader *table, const char *name
     return status;
 }
 
-/* `flag` is the offset of the one to set in each listed column. A model's table need not have them all. */
-static int mark_listed(bt_table_reader *table, baton_names list, const char *purpose, size_t flag) {
+static void mark_ignored(bt_table_column *column) { column->ignored = true; }
+static void mark_kept(bt_table_column *column) { column->kept = true; }
+static void mark_categorical(bt_table_column *column) { column->categorical = true; }
+
+/* A model's table need not have all that are listed. */
+static int mark_listed(bt_table_reader *table, baton_names list, const char *purpose, void (*mark)(bt_table_column *)) {
     for (int64_t i = 0; i < list.count; i++) {
         const char *name = list.names && list.names[i] ? list.names[i] : "";
         int64_t column;
         if (find_by_name_or_number(table, name, &column)) return BATON_ERROR_MEMORY;
-        if (column >= 0) *(bool *)((char *)&table->columns[column] + flag) = true;
+        if (column >= 0) mark(&table->columns[column]);
         else if (!table->like || !table->like->columns.count) return bt_fail_on_column(table, name, purpose);
     }
     return 0;
@@ -86,10 +90,9 @@ static int mark_listed(bt_table_reader *table, baton_names list, const char *pur
 
 int bt_read_column_options(bt_table_reader *table) {
     const baton_dataset_options *options = table->options;
-    int status = mark_listed(table, options->ignored, " to ignore", offsetof(bt_table_column, ignored));
-    if (!status) status = mark_listed(table, options->kept, " to keep", offsetof(bt_table_column, kept));
-    if (!status)
-        status = mark_listed(table, options->categorical, " of categories", offsetof(bt_table_column, categorical));
+    int status = mark_listed(table, options->ignored, " to ignore", mark_ignored);
+    if (!status) status = mark_listed(table, options->kept, " to keep", mark_kept);
+    if (!status) status = mark_listed(table, options->categorical, " of categories", mark_categorical);
     for (int64_t i = 0; !status && i < table->width; i++)
         if (table->columns[i].ignored && (table->columns[i].kept || table->columns[i].categorical))
             return baton_fail(BATON_ERROR_ARGUMENT, "column %" PRId64 " (%.100s) is both to be ignored and an input",

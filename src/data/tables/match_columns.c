@@ -314,7 +314,12 @@ int bt_match_columns(bt_table_reader *table) {
 
     table->input_count = inputs;
     if (table->target >= 0) table->columns[table->target].role = BT_COLUMN_TARGET;
-    for (int64_t i = 0; i < inputs; i++)
-        table->columns[table->inputs[i]].role = takes_category(like, i) ? BT_COLUMN_CATEGORY : BT_COLUMN_NUMBER;
+    for (int64_t i = 0; i < inputs; i++) {
+        bt_table_column *column = &table->columns[table->inputs[i]];
+        if (column->ignored)
+            return baton_fail(BATON_ERROR_ARGUMENT, "column '%.100s' cannot be ignored: the model takes it as an input",
+                              table->names.items[table->inputs[i]]);
+        column->role = takes_category(like, i) ? BT_COLUMN_CATEGORY : BT_COLUMN_NUMBER;
+    }
     return 0;
 }

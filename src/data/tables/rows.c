@@ -13,13 +13,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { FEWEST_ROWS_FOR_TOTALS = 10 }; /* fewer may add up by chance */
+
 typedef struct {
     const bt_table_reader *table;
     bt_examples *examples;
     bt_vocabulary *known_categories; /* of each input, for a model that has encodings */
     double *cells;                   /* one row's, where the examples store floats */
     int64_t row;                     /* from 1 */
-    int64_t gaps, unknown_categories, rows_without_label;
+    int64_t gaps, unknown_categories, rows_without_label, rows_of_totals;
+    double target_sum, largest_target; /* of the rows so far; the sum is NaN after a word */
 } reading;
 
 static int fail_on_cell(const bt_table_reader *table, const bt_cells *row, int64_t column, const char *problem) {
@@ -42,8 +45,10 @@ static int fail_on_number(const reading *r, const bt_cells *row, int64_t column)
     int status = fail_on_cell(table, row, column, "expected a number, got");
     if (table->like) return status;
     const char *advice = "mend the cell, or give --skip-bad, or --ignore or --categories for the column";
-    if (column == table->target) advice = "a regression needs a label column of numbers";
-    if (r->row == 1 && !table->has_header) advice = "if this line names the columns, give --header yes";
+    bool has_unit = bt_is_number_with_unit(cell);
+    if (r->row == 1 && !table->has_header && !has_unit) advice = "if this line names the columns, give --header yes";
+    else if (column == table->target) advice = "a regression needs a label column of plain numbers";
+    else if (has_unit) advice = "save the column without its unit, or give --ignore or --categories for it";
     return baton_fail(BATON_ERROR_FORMAT, "%s; %s", baton_error(), advice);
 }
 
@@ -96,8 +101,7 @@ static int store_floats(const reading *r, const bt_cells *row, float *floats) {
     const bt_table_reader *table = r->table;
     for (int64_t i = 0; i < table->input_count; i++) {
         double value = isnan(r->cells[i]) ? bt_fill_of(table->like, i, table->input_count) : r->cells[i];
-        if (isnan(value))
-            return fail_on_cell(table, row, table->inputs[i], "the model knows no mean to stand in for");
+        if (isnan(value)) return fail_on_cell(table, row, table->inputs[i], "the model knows no mean to stand in for");
         floats[i] = (float)value;
     }
     return 0;
@@ -125,16 +129,39 @@ static bool lacks_label(const bt_table_reader *table, const bt_cells *row) {
     return bt_is_gap(label) && bt_names_find(&table->known_classes.names, label) < 0;
 }
 
+/* A spreadsheet's last row may add up the others, in any language: its target is their sum, but for their rounding.
+ * A word or a gap in the row tells it from the end of 1, 2, 4, 8, …. */
+static bool holds_totals(const reading *r, const bt_cells *row, double target) {
+    bool is_last = r->row == r->table->row_count && r->examples->count >= FEWEST_ROWS_FOR_TOTALS;
+    bool is_sum = fabs(target - r->target_sum) <= 1e-3 * fabs(target) && fabs(target) > r->largest_target;
+    for (int64_t i = 0; is_last && is_sum && i < r->table->least_width; i++)
+        if (!bt_is_number(bt_cell(row, i))) return true;
+    return false;
+}
+
+/* Counts a row that is no example. */
+static bool leave_out(reading *r, const bt_cells *row) {
+    if (lacks_label(r->table, row)) {
+        r->rows_without_label++;
+        return true;
+    }
+    double target = bt_parse_number(bt_cell(row, r->table->target), r->table->mark);
+    if (holds_totals(r, row, target)) {
+        r->rows_of_totals++;
+        return true;
+    }
+    r->target_sum += target;
+    r->largest_target = fmax(r->largest_target, fabs(target));
+    return false;
+}
+
 static int read_row(reading *r, const bt_cells *row) {
     const bt_table_reader *table = r->table;
     bt_examples *examples = r->examples;
     int status = check_width(table, row);
     if (status) return status;
     bool labeled = !table->options->unlabeled;
-    if (labeled && lacks_label(table, row)) {
-        r->rows_without_label++;
-        return 0;
-    }
+    if (labeled && leave_out(r, row)) return 0;
     int64_t first = examples->count * table->input_count;
     double *cells = examples->table ? examples->table->cells + first : r->cells;
     status = read_inputs(r, row, cells);
@@ -184,7 +211,8 @@ static int start_stored_table(reading *r, int64_t rows) {
         return BATON_ERROR_MEMORY;
     for (int64_t i = 0; i < table->input_count; i++) {
         const bt_table_column *column = &table->columns[table->inputs[i]];
-        stored->columns[i] = (bt_stored_column){.is_category = column->role == BT_COLUMN_CATEGORY, .kept = column->kept};
+        stored->columns[i] =
+            (bt_stored_column){.is_category = column->role == BT_COLUMN_CATEGORY, .kept = column->kept};
         baton_names categories = table->like ? table->like->table.encodings[i].categories : (baton_names){0};
         if (table->like && bt_vocabulary_add_all(&r->known_categories[i], categories)) return BATON_ERROR_MEMORY;
         for (int64_t k = 0; k < categories.count; k++)
@@ -243,8 +271,10 @@ int bt_read_rows(const bt_table_reader *table, bt_examples *examples) {
     for (int64_t i = 0; !status && !table->like && i < table->input_count; i++)
         if (examples->table->columns[i].is_category) status = respell_texts(examples, i, table->mark);
     if (!status) status = count_loss(examples, "Rows left out, since they have no label", r.rows_without_label);
+    if (!status) status = count_loss(examples, "Rows left out, since they add up the others", r.rows_of_totals);
     if (!status) status = count_loss(examples, "Gaps that were filled in", r.gaps);
-    if (!status) status = count_loss(examples, "Cells whose category was rare or unseen in training", r.unknown_categories);
+    if (!status)
+        status = count_loss(examples, "Cells whose category was rare or unseen in training", r.unknown_categories);
     for (int64_t i = 0; r.known_categories && i < table->input_count; i++) bt_vocabulary_free(&r.known_categories[i]);
     free(r.known_categories);
     free(r.cells);

@@ -27,6 +27,9 @@ static int check_comment(const bt_table_reader *table, const bt_cells *row, bool
     *is_comment = *bt_cell(row, 0) == '#';
     int64_t first = first_name(row);
     if (!*is_comment || row->filled - first > table->width || row->count - first < table->least_width) return 0;
+    /* A model of release 0.1 without names took NumPy's header between spaces for a comment, and keeps its columns. */
+    const baton_model_info *like = table->like;
+    if (first && like && like->columns.count && !like->table.encodings && !bt_knows_column_names(like)) return 0;
     if (table->options->header == BATON_HEADER_NO || bt_is_data_with_hash(row)) {
         *is_comment = first || bt_starts_with(bt_cell(row, 0), "# ");
         return 0;
