@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "data/spelling.h"
 #include "team/team.h"
 
 #include <inttypes.h>
@@ -94,6 +95,12 @@ static double count_right(const baton_tensor *output, const baton_tensor *target
     return (double)right;
 }
 
+static int merge_respelt_classes(const baton_layer *net, baton_tensor *output, baton_tensor *target) {
+    if (!output || !target || !bt_has_a_class_an_example(output, target)) return 0;
+    return bt_merge_respelt_classes(baton_layer_info(net).classes, bt_floats(output), target->size,
+                                    output->shape.dims[1], bt_ends_in_softmax(net), bt_labels(target));
+}
+
 int bt_score(baton_tape *tape, const baton_layer *net, baton_loader *loader, baton_evaluate_options options,
              baton_score *score, bt_breakdown *breakdown) {
     struct {
@@ -103,6 +110,7 @@ int bt_score(baton_tape *tape, const baton_layer *net, baton_loader *loader, bat
         if (!batch.size) continue;
         baton_tape_begin(tape, BATON_EVAL);
         baton_tensor *output = baton_forward(tape, net, batch.x);
+        if (merge_respelt_classes(net, output, batch.y)) return (int)baton_error_code();
         baton_tensor *mean = bt_batch_loss(NULL, tape, output, batch.y, options.loss, NULL);
         if (!mean || (breakdown && bt_breakdown_add(breakdown, output, batch.y))) return (int)baton_error_code();
         sum.loss += baton_item(mean) * (double)batch.size;

@@ -1,6 +1,7 @@
 /* Prediction: the network's outputs as probabilities, or in the targets' units. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "data/spelling.h"
 #include "evaluate/evaluate.h"
 #include "nn/kinds.h"
 
@@ -110,7 +111,8 @@ static int predict_batch(predictor *self, baton_tensor *x) {
         baton_tensor_read(output, self->raw))
         return (int)baton_error_code();
 
-    int status = 0;
+    bool are_probabilities = bt_ends_in_softmax(self->net);
+    int status = bt_merge_respelt_classes(self->info.classes, self->raw, rows, self->width, are_probabilities, NULL);
     for (int64_t row = 0; !status && row < rows; row++) {
         bt_answer answer = next_answer(self, self->raw + row * self->width);
         status = self->visit(&answer, self->context);

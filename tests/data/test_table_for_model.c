@@ -138,6 +138,28 @@ static void two_spellings_among_a_models_classes_become_one(void **state BT_UNUS
     assert_true(scores[3] == 0 && scores[4] == 5 && labels[0] == 0 && labels[1] == 1);
 }
 
+/* Every row scores 0.3, 0.4 and 0.3, so the two spellings win only together. */
+static void evaluation_and_prediction_add_up_both_spellings(void **state BT_UNUSED) {
+    baton_model_info info = {.input = BATON_SHAPE(1),
+                             .columns = NAMES("a"),
+                             .targets = NAMES("drink"),
+                             .classes = NAMES("cafe\u0301", "th\u00E9", "caf\u00E9")};
+    baton_layer *net = MADE(baton_nn_linear(1, 3, NULL));
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "weight"), (float[]){0, 0, 0}));
+    assert_ok(baton_tensor_write(baton_layer_tensor(net, "bias"), (float[]){logf(3), logf(4), logf(3)}));
+    assert_ok(baton_layer_set_info(net, &info));
+    baton_dataset *data = open_text("a,drink\n7,cafe\u0301\n8,caf\u00E9\n", OPTIONS(.like = &info));
+
+    baton_score score;
+    assert_ok(baton_evaluate(net, data, NULL, &score));
+    assert_true(score.accuracy == 1);
+    baton_tensor *probabilities = MADE(baton_predict(net, data));
+    assert_values(probabilities, 1e-6, 0.6, 0.4, 0, 0.6, 0.4, 0);
+    baton_tensor_free(probabilities);
+    baton_dataset_free(data);
+    baton_layer_free(net);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         DATA_TEST(an_id_never_shifts_the_columns),
@@ -148,6 +170,7 @@ int main(void) {
         DATA_TEST(numpys_header_stays_a_comment_for_a_model_that_took_it_for_one),
         DATA_TEST(a_models_input_cannot_be_ignored),
         DATA_TEST(two_spellings_among_a_models_classes_become_one),
+        DATA_TEST(evaluation_and_prediction_add_up_both_spellings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
