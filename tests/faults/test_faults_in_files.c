@@ -74,8 +74,38 @@ static void exporting(void **state) {
     both_sweeps((trial){prepare_earlier_files, export_c});
 }
 
+/* Format 2: a column with gaps and one of categories make five inputs, for the layers that format 1 lacks. */
+static void prepare_table_model(void) {
+    scene.net =
+        BATON_SEQUENTIAL(baton_nn_linear(5, 4, NULL), baton_nn_relu6(), baton_nn_unflatten(1, BATON_SHAPE(2, 2)),
+                         baton_nn_upsample(2), baton_nn_flatten(), baton_nn_linear(8, 2, NULL));
+    const baton_encoding encodings[] = {{.fill = 3, .marks_gaps = true},
+                                        {.categories = {2, (const char *[]){"clay", "sand"}}}};
+    baton_model_info info = {.input = BATON_SHAPE(5),
+                             .columns = {2, (const char *[]){"height", "soil"}},
+                             .classes = {2, (const char *[]){"elm", "oak"}},
+                             .table = {encodings, {3, (const char *[]){"height", "soil", "kind"}}, ',', '.'}};
+    assert_ok(baton_layer_set_info(scene.net, &info));
+}
+
+static int export_table_onnx(void) { return baton_export_onnx(scene.net, BATON_SHAPE(1, 5), "net.onnx"); }
+static int export_table_c(void) { return baton_export_c(scene.net, BATON_SHAPE(1, 5), "net.c"); }
+static int predict_row(void) {
+    return baton_predict_cells(scene.net, (const char *[]){"NA", "sand"}, 2, &(baton_prediction){0}, &scene.tensors[0]);
+}
+
+static void a_model_of_a_table(void **state) {
+    (void)state;
+    int (*const calls[])(void) = {export_table_onnx, export_table_c, predict_row, save};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) sweep_memory((trial){prepare_table_model, calls[i]});
+    prepare_table_model();
+    assert_ok(save());
+    clear_scene();
+    sweep_memory((trial){.call = load});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(building), cmocka_unit_test(saving_and_loading),
-                                       cmocka_unit_test(exporting)};
+                                       cmocka_unit_test(exporting), cmocka_unit_test(a_model_of_a_table)};
     return cmocka_run_group_tests(tests, start_sweeps, end_sweeps);
 }

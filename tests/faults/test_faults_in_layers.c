@@ -39,7 +39,7 @@ static baton_tape_options options;
 static void prepare_pass(void) {
     baton_shape input = BATON_SHAPE(8, 32, 4, 4);
     scene.net =
-        zoo_index < ZOO_COUNT
+        zoo_index < ZOO_COUNT_WITH_INDICES
             ? zoo_network(zoo_index, &input)
             : BATON_SEQUENTIAL(
                   baton_nn_conv2d(32, 32, 1, NULL),
@@ -47,7 +47,7 @@ static void prepare_pass(void) {
                                                      baton_nn_batchnorm2d(32, NULL)),
                                     baton_nn_identity()),
                   baton_nn_relu());
-    scene.tensors[0] = baton_require_grad(baton_tensor_uniform(input, -1, 1));
+    scene.tensors[0] = baton_require_grad(zoo_input(scene.net, input));
     scene.tape = baton_tape_new();
     assert_ok(baton_tape_set_options(scene.tape, &options) || baton_tape_begin(scene.tape, mode));
 }
@@ -64,7 +64,7 @@ static int backward(void) { return baton_backward(scene.tape, scene.output); }
 
 static void passes(void **state) {
     (void)state;
-    const int networks[] = {0, 1, 2, ZOO_COUNT - 1, ZOO_COUNT};
+    const int networks[] = {0, 1, 2, ZOO_COUNT - 1, ZOO_COUNT, ZOO_COUNT_WITH_INDICES};
     for (size_t i = 0; i < sizeof networks / sizeof *networks; i++) {
         zoo_index = networks[i];
         options = (baton_tape_options){.plain = zoo_index == 1, .no_fusion = zoo_index == 2};
