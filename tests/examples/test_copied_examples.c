@@ -6,7 +6,6 @@
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define PREFIX_LIBRARIES "\"$PWD/prefix/" LIBRARY_FOLDER "\""
 
@@ -74,10 +73,8 @@ static void cifar_ends_in_a_report_of_both_runs(void **state) {
 
 static void cifar_fast_runs(void **state) {
     (void)state;
-    struct stat file;
-    if (stat("cifar_fast.c", &file)) skip();
     assert_exits(0, "./cifar_fast pictures");
-    assert_holds(text_in("stdout"), "%");
+    assert_holds(text_in("stdout"), "Test accuracy: ", "%");
 }
 
 static void custom_passes_its_check_and_learns(void **state) {
