@@ -85,7 +85,9 @@ static int check_table_options(const bt_examples *examples, const baton_dataset_
     if (examples->columns.count) return 0;
     if (options->ignored.count || options->kept.count || options->categorical.count)
         return baton_fail(BATON_ERROR_ARGUMENT, "%s columns apply to a table, but this data is none",
-                          options->ignored.count ? "ignored" : options->kept.count ? "kept" : "categorical");
+                          options->ignored.count ? "ignored"
+                          : options->kept.count  ? "kept"
+                                                 : "categorical");
     if (options->label && !options->unlabeled)
         return baton_fail(BATON_ERROR_ARGUMENT, "a label column applies to a table, but this data is none");
     return 0;

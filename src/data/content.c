@@ -144,16 +144,16 @@ uint8_t *bt_gunzip(const uint8_t *bytes, int64_t size, int64_t most, int64_t *un
     z_stream stream = {.next_in = bytes};
     int result = inflateInit2(&stream, MAX_WBITS + GZIP_WRAPPER);
     if (result != Z_OK) {
-fail_on_zlib(result);
-return NULL;
-}
+        fail_on_zlib(result);
+        return NULL;
+    }
     uint8_t *out = NULL;
     *unzipped_size = 0;
     int status = inflate_all(&stream, bytes + size, most, &out, unzipped_size);
     inflateEnd(&stream);
     if (!status) return out;
-free(out);
-return NULL;
+    free(out);
+    return NULL;
 }
 
 uint64_t bt_big_endian(const uint8_t *bytes, int size) {

@@ -58,9 +58,9 @@ int64_t baton_dataset_count(const baton_dataset *data) {
 
 baton_model_info baton_dataset_info(const baton_dataset *data) {
     if (!data) {
-BT_GOT_NULL();
-return (baton_model_info){0};
-}
+        BT_GOT_NULL();
+        return (baton_model_info){0};
+    }
     const bt_examples *examples = data->examples;
     return (baton_model_info){.input = bt_input_shape(data),
                               .pixels = examples->pixels || examples->only_listed,
@@ -70,7 +70,7 @@ return (baton_model_info){0};
                               .regression = examples->target_shape.rank > 0,
                               .targets = bt_names_lend(&examples->targets),
                               .target_scaling = data->target_scaling,
-.table = data->encoder ? data->encoder->info->table : (baton_table_info){0}};
+                              .table = data->encoder ? data->encoder->info->table : (baton_table_info){0}};
 }
 
 static int64_t size_of(const baton_shape *shape) { return shape->rank ? bt_shape_product(shape, 0, shape->rank) : 0; }
@@ -78,9 +78,9 @@ static int64_t size_of(const baton_shape *shape) { return shape->rank ? bt_shape
 baton_example baton_dataset_example(const baton_dataset *data, int64_t index) {
     baton_example example = {.label = -1, .row = -1};
     if (!data) {
-BT_GOT_NULL();
-return example;
-}
+        BT_GOT_NULL();
+        return example;
+    }
     if (index < 0 || index >= data->count) {
         baton_fail(BATON_ERROR_ARGUMENT, "expected an example from 0 to %" PRId64 ", got %" PRId64, data->count - 1,
                    index);

@@ -26,9 +26,9 @@ static int find_packed(const char *parent, const char *name, int depth, source *
     int status = bt_list_folder(parent, name, &folder);
     const bt_folder_format *format = bt_idx_format.splits(&folder) ? &bt_idx_format : &bt_cifar_format;
     if (!status && format->splits(&folder)) {
-*found = (source){.format = format, .folder = folder};
-return 0;
-}
+        *found = (source){.format = format, .folder = folder};
+        return 0;
+    }
     for (int64_t i = 0; !status && !found->format && depth < MOST_WRAPPERS && i < folder.folders.count; i++) {
         const char *inner = folder.folders.items[i];
         if (folder.folders.count == 1 || bt_same_word(inner, "raw") ||
@@ -128,7 +128,8 @@ static int check_options(baton_split split, const baton_dataset_options *options
         return baton_fail(BATON_ERROR_ARGUMENT, "expected '.' or ',' as the decimal mark");
     if (options->delimiter && ((unsigned char)options->delimiter >= 0x80 || strchr("\"\r\n", options->delimiter)))
         return baton_fail(BATON_ERROR_ARGUMENT, "expected an ASCII delimiter that is no quote and no line break");
-    if (options->header != BATON_HEADER_GUESS && options->header != BATON_HEADER_YES && options->header != BATON_HEADER_NO)
+    if (options->header != BATON_HEADER_GUESS && options->header != BATON_HEADER_YES &&
+        options->header != BATON_HEADER_NO)
         return baton_fail(BATON_ERROR_ARGUMENT, "expected a BATON_HEADER_ value, got %d", (int)options->header);
     return options->like ? check_like(options->like) : 0;
 }

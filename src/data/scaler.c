@@ -13,7 +13,8 @@ int bt_scaler_start(bt_scaler *scaler, baton_shape shape, baton_scaling scaling,
     *scaler = (bt_scaler){.channels = channels, .positions = positions};
     if (pixels) scaler->run = channels * bt_min(positions, PIXELS_A_RUN);
     scaler->mean = bt_calloc(2 * channels, sizeof *scaler->mean);
-    if (scaler->mean) scaler->gain = bt_calloc(2 * scaler->run, sizeof *scaler->gain);
+    if (!scaler->mean) return BATON_ERROR_MEMORY;
+    scaler->gain = bt_calloc(2 * scaler->run, sizeof *scaler->gain);
     if (!scaler->gain) return BATON_ERROR_MEMORY;
     scaler->factor = scaler->mean + channels;
     scaler->offset = scaler->gain + scaler->run;

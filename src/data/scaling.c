@@ -142,7 +142,8 @@ static int standardize_table(baton_dataset *data) {
     }
     /* An input that a model uses stays in use, even if it is constant in these rows. */
     double *deviation = mean + encoder->width;
-    for (int64_t i = 0; data->encoding_is_given && data->input_scaling.count == encoder->width && i < encoder->width; i++)
+    for (int64_t i = 0; data->encoding_is_given && data->input_scaling.count == encoder->width && i < encoder->width;
+         i++)
         if (deviation[i] == BT_IGNORING_DEVIATION) deviation[i] = data->input_scaling.deviation[i];
 
     baton_model_info info = {.input_scaling = {.count = encoder->width, .mean = mean, .deviation = deviation}};

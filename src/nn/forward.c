@@ -11,7 +11,7 @@
 #include <baton/ops.h>
 
 baton_tensor *baton_forward(baton_tape *tape, const baton_layer *layer, baton_tensor *x) {
-    if (!bt_op_begin(tape, __func__, NULL, 0) || !bt_op_input(tape, layer ? x : NULL)) return NULL;
+    if (!bt_op_begin(tape, __func__, NULL, 0) || !bt_op_input(tape, layer ? x : NULL) || !layer) return NULL;
     tape->forward_depth++;
     baton_tensor *y = tape->plain ? bt_run_layer(tape, layer, x) : bt_run_fast(tape, layer, x);
     tape->forward_depth--;

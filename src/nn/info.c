@@ -77,8 +77,9 @@ int bt_check_table_info(const baton_model_info *info) {
 
 static int check_info(const baton_model_info *info) {
     if (bt_shape_size(info->input) < 0) return bt_error_prefix("input");
-    if (bt_check_table_info(info) || bt_check_names("classes", info->classes) || bt_check_names("targets", info->targets) ||
-        check_scaling("input_scaling", info->input_scaling) || check_scaling("target_scaling", info->target_scaling))
+    if (bt_check_table_info(info) || bt_check_names("classes", info->classes) ||
+        bt_check_names("targets", info->targets) || check_scaling("input_scaling", info->input_scaling) ||
+        check_scaling("target_scaling", info->target_scaling))
         return (int)baton_error_code();
     int64_t entries = info->input_scaling.count;
     if (info->input.rank && entries > 1 && entries != info->input.dims[0])

@@ -25,7 +25,7 @@ bool bt_begin_conv(baton_tape *tape, baton_tensor *x, baton_tensor *weight, bato
 
 baton_tensor *bt_convolve(baton_tape *tape, baton_tensor *x, baton_tensor *weight, baton_tensor *bias,
                           const bt_window *window, int64_t groups) {
-    bt_conv conv;
+    bt_conv conv = {0};
     if (!bt_begin_conv(tape, x, weight, bias, window, groups, &conv)) return NULL;
     if (!tape->plain) return bt_fast_conv(tape, x, weight, bias, &conv);
 

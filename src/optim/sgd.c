@@ -7,7 +7,7 @@
 /* Moves the weights against their gradients. With momentum, they follow a running sum of the gradients instead. */
 static void plain_update(const bt_sgd_update *u, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
-        float direction = u->grad_scale * u->grad[i] + u->decay * u->weight[i];
+        float direction = u->grad_scale * u->grad[i] + u->decay * u->weight[i]; // NOLINT(*NullDereference)
         if (u->velocity) {
             u->velocity[i] = u->momentum * u->velocity[i] + direction;
             direction = u->nesterov ? direction + u->momentum * u->velocity[i] : u->velocity[i];

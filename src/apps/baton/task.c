@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "data/tables/values.h"
 #include "data/dataset.h"
+#include "data/tables/values.h"
 #include "report/escape.h"
 #include "report/scale.h"
 

@@ -23,7 +23,8 @@ static void add_failure(bt_text *text) {
     bt_text_add(text, ").");
 }
 
-static void show_one(bt_page *page, FILE *stream, const bt_run *run, const baton_layer *net, const baton_dataset *test) {
+static void show_one(bt_page *page, FILE *stream, const bt_run *run, const baton_layer *net,
+                     const baton_dataset *test) {
     baton_diagnosis diagnosis;
     bt_text text = {0};
     bt_text_printf(&text, "Diagnosis with %s: ", run->name);
@@ -41,7 +42,8 @@ static void show_one(bt_page *page, FILE *stream, const bt_run *run, const baton
     baton_diagnosis_free(&diagnosis);
 }
 
-void show_findings(bt_page *page, FILE *stream, const bt_run *runs, baton_layer *const *nets, int count, const baton_dataset *test) {
+void show_findings(bt_page *page, FILE *stream, const bt_run *runs, baton_layer *const *nets, int count,
+                   const baton_dataset *test) {
     bool has_heading = false;
     for (int i = 0; i < count; i++) {
         if (runs[i].history.ending == BATON_FIT_DIVERGED) continue;

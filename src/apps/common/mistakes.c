@@ -85,7 +85,8 @@ static int keep_value(const bt_answer *answer, void *values) {
 static int64_t read_numbers(const baton_layer *net, const baton_dataset *test, double *truths, double *guesses) {
     baton_model_info info = baton_layer_info(net);
     baton_dataset *some = baton_dataset_sample(test, MOST_POINTS, 0);
-    bool predicted = some && !baton_dataset_set_scaling(some, &info) && !bt_predict_each(net, some, keep_value, guesses);
+    bool predicted =
+        some && !baton_dataset_set_scaling(some, &info) && !bt_predict_each(net, some, keep_value, guesses);
     baton_loader *loader = predicted ? baton_loader_new(some, MOST_POINTS, NULL) : NULL;
     baton_batch batch;
     float scaled[MOST_POINTS];

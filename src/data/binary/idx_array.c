@@ -47,7 +47,7 @@ int bt_parse_idx(const uint8_t *bytes, int64_t size, bt_idx *idx) {
     if (idx->memory) bytes = idx->memory;
     int64_t whole = 0;
     if (!status) status = parse_header(bytes, size, idx, &whole);
-if (status) return status;
+    if (status) return status;
     if (size < whole)
         return baton_fail(BATON_ERROR_FORMAT, "cut off: the shape %s needs %" PRId64 " bytes, but there are %" PRId64,
                           BT_SHAPE_TEXT(idx->shape), whole, size);

@@ -80,7 +80,7 @@ static int add_inputs(const bt_idx *idx, bt_examples *examples) {
     if (pictures) {
         if (bt_resize_array(&examples->pixels, before + added, 1)) return BATON_ERROR_MEMORY;
         memcpy(examples->pixels + before, idx->values, (size_t)added);
-return 0;
+        return 0;
     }
     if (bt_resize_array(&examples->floats, before + added, sizeof(float))) return BATON_ERROR_MEMORY;
     for (int64_t i = 0; i < added; i++) {
@@ -120,9 +120,9 @@ static int add_file(const bt_folder *folder, const char *name, int64_t first, bt
     char *path = name ? bt_join_path(folder->path, name) : NULL;
     char *bytes = path ? bt_read_file(path, BT_MAX_DATA_BYTES, &size) : NULL;
     if (!bytes) {
-free(path);
-return baton_error_code();
-}
+        free(path);
+        return baton_error_code();
+    }
     bt_idx idx;
     int status = bt_parse_idx((const uint8_t *)bytes, size, &idx);
     if (!status) status = first < 0 ? add_inputs(&idx, examples) : add_labels(&idx, first, examples);

@@ -17,7 +17,12 @@ typedef struct {
 
 /* Bytes [H, W, C], for the shape [C, H, W]. */
 static inline bt_picture bt_picture_at(const uint8_t *pixels, baton_shape shape) {
-    return (bt_picture){.channels = shape.dims[0], .height = shape.dims[1], .width = shape.dims[2], .corner = pixels, .down = shape.dims[2] * shape.dims[0], .right = shape.dims[0]};
+    return (bt_picture){.channels = shape.dims[0],
+                        .height = shape.dims[1],
+                        .width = shape.dims[2],
+                        .corner = pixels,
+                        .down = shape.dims[2] * shape.dims[0],
+                        .right = shape.dims[0]};
 }
 
 /* Fails unless the shape is [C, H, W], not empty and within the limit. */

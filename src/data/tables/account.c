@@ -28,7 +28,8 @@ static void end_listing(bt_text *out, listing *list) {
     if (!list->count) return;
     bt_text_printf(out, "%s: ", list->title);
     bt_text_join(out, &list->names);
-    if (list->count > MOST_COLUMNS_LISTED) bt_text_printf(out, " and %" PRId64 " more", list->count - MOST_COLUMNS_LISTED);
+    if (list->count > MOST_COLUMNS_LISTED)
+        bt_text_printf(out, " and %" PRId64 " more", list->count - MOST_COLUMNS_LISTED);
     bt_text_add(out, ".\n");
 }
 
@@ -36,7 +37,8 @@ static void end_listing(bt_text *out, listing *list) {
 
 static void add_layout(bt_text *out, const bt_table_reader *table) {
     char delimiter = table->start.delimiter;
-    if (delimiter == '\t' || delimiter == ' ') bt_text_printf(out, "Read with %s", delimiter == ' ' ? "spaces" : "tabs");
+    if (delimiter == '\t' || delimiter == ' ')
+        bt_text_printf(out, "Read with %s", delimiter == ' ' ? "spaces" : "tabs");
     else bt_text_printf(out, "Read with '%c'", delimiter);
     bt_text_printf(out, " between cells (--delimiter), %s header (--header) and a decimal %s (--decimal-mark).\n",
                    table->has_header ? "a" : "no", table->mark == ',' ? "comma" : "point");

@@ -107,8 +107,8 @@ bt_encoder *bt_encoder_learn(bt_table_part part, const baton_model_info *info) {
         const tally *t = &tallies[i];
         encodings[i] = (baton_encoding){.fill = mean_of(t), .marks_gaps = t->gaps > 0};
         if (t->text_counts)
-            status = choose_categories(&part.table->columns[i].texts, t->text_counts, part.count,
-                                       &encodings[i].categories);
+            status =
+                choose_categories(&part.table->columns[i].texts, t->text_counts, part.count, &encodings[i].categories);
     }
     baton_model_info learnt = {.columns = info->columns, .table = info->table};
     learnt.table.encodings = encodings;

@@ -118,8 +118,8 @@ static int norm_backward(const void *state, baton_tensor *dy) {
         for (int64_t i = 0; i < set.m; i++) {
             int64_t at = bt_place_in_set(s->sets, k, i);
             if (dx) dx[at] += (float)set.values[i].dx;
-            if (dgamma) sums[entry_of(affine, s->sets, at)].dgamma += set.values[i].dgamma;
-            if (dbeta) sums[entry_of(affine, s->sets, at)].dbeta += set.values[i].dbeta;
+            if (s->gamma) sums[entry_of(s->gamma, s->sets, at)].dgamma += set.values[i].dgamma;
+            if (s->beta) sums[entry_of(s->beta, s->sets, at)].dbeta += set.values[i].dbeta;
         }
     }
     for (int64_t i = 0; i < entries; i++) {
