@@ -6,9 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
-enum { LONGEST_NUMBER = 400, EXACT_DIGITS = 15, LARGEST_EXPONENT = 99999 };
+enum { EXACT_DIGITS = 15, LARGEST_EXPONENT = 99999 };
 
 /* A number is its digits, without any mark or separator, times a power of ten. */
 typedef struct {
@@ -22,7 +21,7 @@ static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 static inline int scan_digits(scanner *s) {
     int before = s->count;
-    for (; is_digit(*s->at) && s->count < LONGEST_NUMBER; s->at++) {
+    for (; is_digit(*s->at) && s->count < BT_LONGEST_NUMBER; s->at++) {
         s->digits[s->count++] = *s->at;
         s->whole = 10 * s->whole + (uint64_t)(*s->at - '0');
     }
@@ -73,7 +72,7 @@ static double parse_truth(const char *cell) {
 
 double bt_parse_number(const char *cell, char mark) {
     static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-    char digits[LONGEST_NUMBER + 32];
+    char digits[BT_LONGEST_NUMBER + 32];
     scanner s = {.at = cell, .digits = digits};
     int sign = scan_sign(&s);
     if (!scan_whole_part(&s, mark)) return NAN;
@@ -98,27 +97,6 @@ double bt_parse_any_number(const char *cell, char mark) {
 }
 
 bool bt_is_number(const char *cell) { return !isnan(bt_parse_any_number(cell, '.')); }
-
-/* The bytes of the currency or per cent sign that the text starts with, or 0. */
-static size_t unit_sign_length(const char *text) {
-    utf8proc_int32_t code;
-    utf8proc_ssize_t length = utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strlen(text), &code);
-    return length > 0 && (code == '%' || utf8proc_category(code) == UTF8PROC_CATEGORY_SC) ? (size_t)length : 0;
-}
-
-bool bt_is_number_with_unit(const char *cell) {
-    cell += *cell == '-';
-    size_t sign = unit_sign_length(cell);
-    const char *start = cell + sign + strspn(cell + sign, " "), *end = start + strlen(start);
-    while (end > start && !is_digit(end[-1])) end--;
-    char number[LONGEST_NUMBER];
-    snprintf(number, sizeof number, "%.*s", (int)bt_min(end - start, LONGEST_NUMBER - 1), start);
-
-    scanner rest = {.at = end};
-    bool is_spaced = skip(&rest, " ") || skip(&rest, "\u00A0") || skip(&rest, "\u202F");
-    bool has_unit = sign || unit_sign_length(rest.at) || (is_spaced && !strchr(rest.at, ' '));
-    return has_unit && bt_is_number(number);
-}
 
 /* Most of a spreadsheet's errors, in any language, look like #DIV/0! or #NAME?. "Na" is sodium. */
 bool bt_is_gap(const char *cell) {

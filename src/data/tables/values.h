@@ -4,6 +4,8 @@
 
 #include "data/names.h"
 
+enum { BT_LONGEST_NUMBER = 400 }; /* digits */
+
 /* Reads a whole cell as a decimal number with `mark`, '.' or ','. The other of the two, a space or an apostrophe may
  * set off thousands. True and False, in any case, are 1 and 0. Gives NaN for anything else. */
 double bt_parse_number(const char *cell, char mark);
