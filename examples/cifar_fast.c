@@ -1,4 +1,4 @@
-/* Trains CIFAR-10 to about 85% in a minute or two, with an optimizer step of its own.
+/* Trains CIFAR-10 to about 84% in a minute or two, with an optimizer step of its own.
  *
  *     cc -O2 cifar_fast.c $(pkg-config --cflags --libs baton) -lm -o cifar_fast
  *     ./cifar_fast DATA [SEED]

@@ -131,11 +131,11 @@ static void a_label_column_is_found_and_keeps_a_nameless_models_numbers(void **s
 static void measurements_are_no_classes(void **state) {
     (void)state;
     char text[1024] = "x,price\n";
-    for (int i = 0; i < 30; i++) snprintf(text + strlen(text), 16, "%d,%d.5\n", i, i);
+    for (int i = 0; i < 30; i++) snprintf(text + strlen(text), 32, "%d,%d.5\n", i, i);
     put_table(text);
     assert_not_opened("t.csv", NULL, "'price'", "regression");
     strcpy(text, "x,score\n");
-    for (int i = 0; i < 90; i++) snprintf(text + strlen(text), 16, "%d,%d\n", i, i / 3);
+    for (int i = 0; i < 90; i++) snprintf(text + strlen(text), 32, "%d,%d\n", i, i / 3);
     put_table(text);
     assert_not_opened("t.csv", NULL, "'score'", "regression");
     baton_dataset *data = open_text("x,price\n1,2.5\n3,4.5\n", &(baton_dataset_options){.regression = true});
