@@ -64,6 +64,8 @@ INLINE void each_strip(const job *j, int64_t task, strip_function *visit, double
             s.ahead = (row + distance) * channels + c * s.rows;
             if (channels - c >= LANES && j->c.activation.function == BT_RELU) {
                 visit(j, s, (bt_activation){BT_RELU, 0}, sums);
+            } else if (channels - c >= LANES && j->c.activation.function == BT_GELU) {
+                visit(j, s, (bt_activation){BT_GELU, 0}, sums);
             } else if (channels - c >= LANES && j->c.activation.function == BT_IDENTITY) {
                 visit(j, s, (bt_activation){BT_IDENTITY, 0}, sums);
             } else {
