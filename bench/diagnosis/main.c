@@ -129,13 +129,13 @@ static int print_table(void) {
 
 int main(int argc, char **argv) {
     int64_t threads = 0;
-    const flag flags[] = {
-        {"--mnist PATH", "MNIST's folder", .text = &sets[0].path},
-        {"--fashion PATH", "Fashion-MNIST's folder", .text = &sets[1].path},
-        {"--cifar10 PATH", "CIFAR-10's folder", .text = &sets[2].path},
-        {"--seed N", "decides the examples, the weights and the noise", .integer = &seed},
-        {"--threads N", "how many to compute on (default: one for each CPU)", .integer = &threads, .most = 256},
-        {0}};
+    const flag flags[] = {{"--mnist PATH", "MNIST's folder", .text = &sets[0].path},
+                          {"--fashion PATH", "Fashion-MNIST's folder", .text = &sets[1].path},
+                          {"--cifar10 PATH", "CIFAR-10's folder", .text = &sets[2].path},
+                          {"--seed N", "decides the examples, the weights and the noise", .integer = &seed},
+                          {"--threads N", "how many to compute on (default: BATON_THREADS, or one for each CPU)",
+                           .integer = &threads, .most = 256},
+                          {0}};
     parse_flags(&(program){"baton-bench-diagnosis", "Counts the diagnosis's false alarms and misses.", flags}, argc,
                 argv);
     baton_seed((uint64_t)seed);

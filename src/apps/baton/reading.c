@@ -34,10 +34,10 @@ const flag table_flags[] = {
      .kept = true},
     {0}};
 
-const flag data_flags[] = {
-    {"", .rows = table_flags},
-    {"--threads N", "how many to compute on (default: one for each CPU)", .integer = &threads, .most = 256},
-    {0}};
+const flag data_flags[] = {{"", .rows = table_flags},
+                           {"--threads N", "how many to compute on (default: BATON_THREADS, or one for each CPU)",
+                            .integer = &threads, .most = 256},
+                           {0}};
 
 flag categories_flag(void) {
     return (flag){"--categories A,B", "columns whose numbers are categories, not amounts", .list = &categorical.given,

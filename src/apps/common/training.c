@@ -46,7 +46,8 @@ void start_training_program(const char *name, const char *summary, const flag *f
     const flag shared[] = {
         {"--out DIR", "the folder for the results", .text = &common.out, .required = !out},
         {"--seed N", "decides the first weights and the order of batches", .integer = &common.seed, .kept = true},
-        {"--threads N", "how many to compute on (default: one for each CPU)", .integer = &common.threads, .most = 256},
+        {"--threads N", "how many to compute on (default: BATON_THREADS, or one for each CPU)",
+         .integer = &common.threads, .most = 256},
         {0}};
     remember_command(name, argc, argv);
     parse_flags(&(program){name, summary, flags, shared}, argc, argv);

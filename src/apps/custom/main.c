@@ -103,7 +103,8 @@ int main(int argc, char **argv) {
     const flag flags[] = {
         {"--steps N", "training steps", .integer = &steps, .positive = true},
         {"--seed N", "seed of the weights", .integer = &seed},
-        {"--threads N", "threads to compute on (default: one for each CPU)", .integer = &threads, .most = 256},
+        {"--threads N", "threads to compute on (default: BATON_THREADS, or one for each CPU)", .integer = &threads,
+         .most = 256},
         {0},
     };
     parse_flags(&(program){"baton-custom", "Checks an own op and an own layer, and trains them on two spirals.", flags},
