@@ -39,7 +39,10 @@ static double mean_of(const baton_tensor *tensor) {
 /* Makes `to` the values of `from`, less `centre`, scaled to a largest magnitude of 1. Returns the magnitude before. */
 static double centre_and_scale(const baton_tensor *from, double centre, baton_tensor *to) {
     double largest = 0;
-    for (int64_t i = 0; i < from->size; i++) largest = fmax(largest, fabs(bt_floats(from)[i] - centre));
+    for (int64_t i = 0; i < from->size; i++) {
+        double magnitude = fabs(bt_floats(from)[i] - centre);
+        if (magnitude > largest) largest = magnitude; /* fmax here crashes GCC 12 for Arm */
+    }
     for (int64_t i = 0; i < from->size; i++)
         bt_floats(to)[i] = largest > 0 ? (float)((bt_floats(from)[i] - centre) / largest) : 0;
     return largest;

@@ -32,8 +32,10 @@ static double error_with_zero_in(int row, norm_kind norm) {
         double mean = 0, variance = 0;
         for (int r = 0; r < ROWS; r++) mean += (double)x[c][r] / ROWS;
         for (int r = 0; r < ROWS; r++) variance += (x[c][r] - mean) * (x[c][r] - mean) / ROWS;
-        for (int r = 0; r < ROWS; r++)
-            worst = fmax(worst, fabs(y[c * ROWS + r] - (x[c][r] - mean) / sqrt(variance + 1e-5)));
+        for (int r = 0; r < ROWS; r++) {
+            double error = fabs(y[c * ROWS + r] - (x[c][r] - mean) / sqrt(variance + 1e-5));
+            if (error > worst || isnan(error)) worst = error;
+        }
     }
     free(y);
     baton_layer_free(layer);
