@@ -75,6 +75,8 @@ static void cifar_fast_runs(void **state) {
     (void)state;
     assert_exits(0, "./cifar_fast pictures");
     assert_holds(text_in("stdout"), "Test accuracy: ", "%");
+    assert_exits(2, "./cifar_fast pictures first");
+    assert_holds(text_in("stderr"), "SEED is a whole number");
 }
 
 static void custom_passes_its_check_and_learns(void **state) {
