@@ -3,7 +3,8 @@
 #include "kernels/simd/product.h"
 
 enum { SLAB = 256, MAX_BLOCK_ROWS = 384, LEAST_BLOCK_ROWS = 24, LEAST_TASK_WORK = 1 << 17, ENOUGH_TASKS = 8 };
-enum { ROW_VECTORS = 8 };
+/* A task of a single row takes at most 64 columns, so that threads share a narrow b and each caches only its part. */
+enum { ROW_VECTORS = LANES <= 8 ? 8 : 64 / LANES };
 
 typedef struct {
     const bt_matmul *m;
