@@ -82,8 +82,8 @@ static void multiply_block(const job *j, range rows, int64_t panel, float *slab)
     }
 }
 
-/* One row of a gives a panel too few sums to keep the multiply-add units busy, so it takes several whole panels at
- * once. Each sum is rounded as in multiply_block. */
+/* One row of a gives a narrow panel too few sums to keep the multiply-add units busy, so it takes as many whole panels
+ * as fill ROW_VECTORS. Each sum is rounded as in multiply_block. */
 static void multiply_row(const bt_matmul *m, int64_t panel) {
     const float *b = m->packed_b + panel * PANEL * m->depth;
     float *c = m->c + panel * PANEL;
