@@ -99,7 +99,9 @@ class Browser:
             {"type": "pointerMove", "x": int(box["x"] + share * box["width"]), "y": int(box["y"] + box["height"] / 2)}
             for share in shares or (0.5,)
         )
-        actions = [first, {"type": "pointerDown", "button": 0}, *rest, {"type": "pointerUp", "button": 0}]
+        # A finger that lifts while it moves starts a fling, and Chromium spends the next tap on stopping that.
+        drag = [*rest, {"type": "pause", "duration": 200}] if rest else []
+        actions = [first, {"type": "pointerDown", "button": 0}, *drag, {"type": "pointerUp", "button": 0}]
         finger = {"type": "pointer", "id": "finger", "parameters": {"pointerType": "touch"}, "actions": actions}
         self.send("/actions", {"actions": [finger]})
 
